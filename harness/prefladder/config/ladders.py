@@ -1,5 +1,7 @@
 """Ladders and panels, as written in checkpoints.yaml."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -18,6 +20,7 @@ from prefladder.config.served import (
 from prefladder.errors import UserError, suggest
 
 Quantization = Literal["nf4", "int8"]
+_WEIGHTS = ("model", "revision", "adapter", "adapter_revision")
 
 
 class Checkpoint(Strict):
@@ -36,6 +39,8 @@ class Checkpoint(Strict):
     # Replaces these keys of the model's config.json.
     config: dict[str, JsonValue] | None = None
     quantize: Quantization | None = None
+    # What is meant to set it apart from its parent.
+    differs_in: Literal["training", "quantisation", "nothing"] = "training"
     context: PositiveInt | None = None
     thinking: Literal["closed", "trace"] = "closed"
     formats: Annotated[tuple[Format, ...], Field(min_length=1)] | None = None
@@ -47,6 +52,8 @@ class Checkpoint(Strict):
     base_url: BaseUrl | None = None
     api_key_env: KeyVariable | None = None
     provider: str | None = None
+    # The name in its server's replies, where that is not the name it is asked by, as with Azure.
+    answers_as: str | None = None
     reasoning: ReasoningSettings | None = None
     price: Price | None = None
     # For comparisons across models. An index is a number, or a date as YYYY-MM-DD.
@@ -59,7 +66,7 @@ class Checkpoint(Strict):
         if (self.model is None) == (self.openrouter is None):
             raise ValueError("give either 'model' (a Hub id or a folder) or 'openrouter' (a served model)")
         local_only = ("revision", "adapter", "tokenizer", "config", "quantize", "steps")
-        served_only = ("base_url", "api_key_env", "provider", "reasoning", "price")
+        served_only = ("base_url", "api_key_env", "provider", "answers_as", "reasoning", "price")
         for key in local_only if self.served else served_only:
             if getattr(self, key) is not None:
                 raise ValueError(f"'{key}' does not apply to a {'served' if self.served else 'local'} model")
@@ -101,6 +108,31 @@ class Checkpoint(Strict):
         # Many base tokenizers ship a template that the model was never trained on.
         is_base = (self.stage or self.sweep or self.name).lower() == "base"
         return ("plain",) if is_base else ("plain", "chat")
+
+    @property
+    def saved_as(self) -> Path:
+        """The folder, or the repository and revision, of what was trained."""
+        if self.adapter:
+            return Path(self.adapter, self.adapter_revision or "")
+        return Path(self.model or "", self.revision or "")
+
+    @property
+    def may_be_untrained(self) -> bool:
+        """Step 1 counts with step 0, since a warm-up begins with a learning rate of 0."""
+        start = re.search(r"(?i)(step|checkpoint)s?[-_]?0*[01]\b|^0+$", self.saved_as.name)
+        return self.differs_in == "nothing" or start is not None
+
+    def is_seed_beside(self, other: "Checkpoint") -> bool:
+        """Whether the two are of different training runs in one arm."""
+        is_one_run = (self.sweep or self.name) == (other.sweep or other.name)
+        return self.arm is not None and self.arm == other.arm and not is_one_run
+
+    def may_repeat(self, parent: "Checkpoint") -> bool:
+        """Whether it may hold its parent's weights, as a final save holds those of the last step."""
+        own, last = self.saved_as, parent.saved_as
+        follows_a_step = parent.sweep or re.fullmatch(r"checkpoint-\d+", last.name)
+        is_unnumbered_beside = own.parent == last.parent and not re.search(r"\d", own.name)
+        return self.may_be_untrained or bool(follows_a_step and (own == last.parent or is_unnumbered_beside))
 
 
 class Ladder(Strict):
@@ -150,6 +182,33 @@ class Ladder(Strict):
             if checkpoint.name == name:
                 return checkpoint
         raise UserError(f"'{self.name}' has no checkpoint '{name}'. {suggest(name, self.names)}")
+
+    def should_differ(self, one: Checkpoint, other: Checkpoint) -> bool:
+        """Whether it would be a mistake for the two to be the same model."""
+        if one.is_seed_beside(other):
+            return not (one.may_be_untrained and other.may_be_untrained and one.sweep and other.sweep)
+        settings = {"tokenizer", "config", "thinking"}
+        if one.model_dump(include=settings) != other.model_dump(include=settings):
+            return False
+        first, second = (self._origin(each, Checkpoint.may_repeat) for each in (one, other))
+        # Nothing is claimed between roots, such as a panel's models.
+        return first is not second and bool(first.parent or second.parent)
+
+    def compares_quantisation(self, one: Checkpoint, other: Checkpoint) -> bool:
+        """Whether the ladder says that the two are one model, quantised in two ways."""
+
+        def is_requantised(child: Checkpoint, parent: Checkpoint) -> bool:
+            is_same_entry = all(getattr(child, key) == getattr(parent, key) for key in _WEIGHTS)
+            return child.differs_in == "quantisation" or (is_same_entry and child.quantize != parent.quantize)
+
+        return self._origin(one, is_requantised) is self._origin(other, is_requantised)
+
+    def _origin(
+        self, checkpoint: Checkpoint, repeats: Callable[[Checkpoint, Checkpoint], bool]
+    ) -> Checkpoint:
+        while checkpoint.parent and repeats(checkpoint, parent := self.checkpoint(checkpoint.parent)):
+            checkpoint = parent
+        return self.checkpoint(checkpoint.name)
 
 
 class Catalog(Strict):
