@@ -1,11 +1,15 @@
 import csv
+import datetime
 import gzip
 import io
 import json
 import re
+import zipfile
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -82,6 +86,19 @@ def test_other_headers_can_be_named(tmp_path):
         ("id,prompt\n1,x\n", "no column named 'text'. Its columns are: id, prompt"),
         ("text,Text\na,b\n", "more than one column"),
         ("", "no column named"),
+        ("category,text\na,x\ncategory,text\nb,y\n", "row 3: a second header"),
+        ("category,text\na,x\n\ufeffText,Category\ny,b\n", "row 3: a second header"),
+        ("category,text\na,x\ntopic,text\nb,y\n", "row 3: a second header"),
+        ("text\nx\ntext\ny\n", "row 3: a second header"),
+        ("category,prompt\ncode,x\ntext,y\nmath,z\n", "row 3 holds 'text', but row 1 looks like the header"),
+        ("category,prompt\n\ntext,y\nmath,z\n", "row 1 looks like the header .category, prompt"),
+        (",category,prompt\n0,text,y\n1,math,z\n", "row 1 looks like the header"),
+        ("prompt\nx\ntext\ny\n", "row 1 looks like the header"),
+        ('id\ttext\n1\t"Hi\n2\tx\n3\tIt is 5"\n4\t"a\nb"\n', "row 2: a double quote is left open.* 3 lines"),
+        ('text\tid\nx\t1\n"Hi\t2\nIt is five"\t3\n', "row 3: a double quote is left open"),
+        ('id,text\n1,"Hi\n2,x\n3,It is 5"\n', "row 2: a double quote is left open"),
+        ('text\n"Hi\nx\nIt is 5"\n', "row 2: a double quote is left open"),
+        ("id,text\n1,x\n2,#N/A\n", "row 3: 'text' holds the error #N/A"),
         ("text\ncafé".encode("cp1252"), "UTF-8"),
         ("text\ncafe".encode("utf-16"), "UTF-8"),
     ],
@@ -98,7 +115,39 @@ def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, content, message)
 )
 def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
     rows = [{"id": str(number), "text": text} for number, text in enumerate(texts)]
-    assert read(tmp_path_factory.mktemp("table"), as_csv(rows, separator)).to_dict("records") == rows
+    try:
+        assert read(tmp_path_factory.mktemp("table"), as_csv(rows, separator)).to_dict("records") == rows
+    except UserError as refusal:
+        # Only a text whose later lines could be rows.
+        assert "look like rows" in str(refusal) and any(separator in t.partition("\n")[2] for t in texts)
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("category,text\ntext,x\ncode,y\n", ["x", "y"]),
+        ("Author,Me\nid,text\n1,x\n", ["x"]),
+        ("My items\n\ntext\nx\n", ["x"]),
+        ('id,text\n1,"Dear Al,\nthanks, Bo"\n', ["Dear Al,\nthanks, Bo"]),
+        ('id,text\n1,"Add\n1,2"\n2,"a\nb"\n', ["Add\n1,2", "a\nb"]),
+        ('id\ttext\tn\n1\t"Add\n1"\t2\n', ["Add\n1"]),
+        ('id\ttext\n1\t"if x:\n\treturn 1"\n', ["if x:\n\treturn 1"]),
+    ],
+)
+def test_what_only_resembles_a_fault_is_read(tmp_path, content, texts):
+    assert read(tmp_path, content)["text"].tolist() == texts
+
+
+def test_a_row_that_slipped_into_an_unnamed_column_is_still_there(tmp_path):
+    assert read(tmp_path, ",text\n0,x\ny,\n")["text"].to_dict() == {2: "x", 3: ""}
+
+
+def test_nan_is_an_empty_cell(tmp_path):
+    rows = [{"text": "x", "category": float("nan"), "note": float("nan")}]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "t.parquet")
+    (tmp_path / "t.json").write_text(json.dumps(rows))
+    for name in ("t.parquet", "t.json"):
+        assert read_table(tmp_path / name, ["text"], optional=["category"]).values.tolist() == [["x", "", ""]]
 
 
 def workbook(path, **sheets):
@@ -131,6 +180,70 @@ def test_a_workbook_gives_the_visible_sheet_that_has_the_columns(tmp_path):
         read_table(workbook(path, one=rows, two=rows), ["text"])
 
 
+def one_cell(path, value, shown_as="General"):
+    book = openpyxl.Workbook()
+    book.active["B2"], book.active["B3"], book.active["B4"] = "text", "x", value
+    book.active["B4"].number_format = shown_as
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("value", "shown_as", "text"),
+    [
+        (0.5, "0%", "50%"),
+        (1, "0%", "100%"),
+        (0.12345, "0.00%", "12.35%"),
+        (2.5, "0.00", "2.50"),
+        ("y", "0%", "y"),
+    ],
+)
+def test_a_workbooks_cell_is_read_as_it_is_shown(tmp_path, value, shown_as, text):
+    table = read_table(one_cell(tmp_path / "t.xlsx", value, shown_as), ["text"])
+    assert table["text"].to_dict() == {3: "x", 4: text}
+
+
+@pytest.mark.parametrize(
+    ("value", "shown_as", "message"),
+    [
+        ("=1+1", "General", "a formula"),
+        ("#N/A", "General", "the error #N/A"),
+        (5, '"$"0.00', "a number or a date"),
+        (7, "000", "a number or a date"),
+        (datetime.date(2024, 1, 2), "d-mmm", "a number or a date"),
+    ],
+)
+def test_any_other_cell_of_a_workbook_is_refused_by_row(tmp_path, value, shown_as, message):
+    with pytest.raises(UserError, match=f"row 4: 'text' holds {message}"):
+        read_table(one_cell(tmp_path / "t.xlsx", value, shown_as), ["text"])
+
+
+def test_a_formula_that_was_computed_is_its_result(tmp_path):
+    with (
+        zipfile.ZipFile(one_cell(tmp_path / "bare.xlsx", "=B3&B3")) as bare,
+        zipfile.ZipFile(tmp_path / "t.xlsx", "w") as computed,
+    ):
+        for name in bare.namelist():
+            part = bare.read(name).replace(b'<c r="B4"', b'<c r="B4" t="str"')
+            computed.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>xx</v>", part))
+    assert read_table(tmp_path / "t.xlsx", ["text"])["text"].tolist() == ["x", "xx"]
+
+
+def test_an_opendocument_sheet_gives_its_texts_and_refuses_its_numbers(tmp_path):
+    def saved(*cells):
+        rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in cells)
+        with zipfile.ZipFile(tmp_path / "t.ods", "w") as file:
+            file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            file.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+        return read_table(tmp_path / "t.ods", ["text"])
+
+    texts = [f'office:value-type="string" office:string-value="{text}"' for text in ("text", "x")]
+    assert saved(*texts)["text"].tolist() == ["x"]
+    with pytest.raises(UserError, match="row 3: a number"):
+        saved(*texts, 'office:value-type="percentage" office:value="0.5"')
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -141,8 +254,9 @@ def test_a_workbook_gives_the_visible_sheet_that_has_the_columns(tmp_path):
         ("t.json", b'[\n{"text": "x"},\n{"text" "y"}]', "line 3: not valid JSON"),
         ("t.jsonl", b'{"text": "x"}\n\n{"text"', "line 3: not valid JSON"),
         ("t.json", b'["x"]', "row 1: not an object"),
+        ("t.json", b'{"text": "x", "Text": "y"}', "row 1: two keys differ only in case"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_broken_file_gets_advice_for_its_own_kind(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
@@ -167,9 +281,10 @@ def said(role, content):
         [said("system", "Be brief"), said("user", "Hi"), said("assistant", "Yes?")],
         [said("user", [{"type": "text", "text": "Hi"}])],
         [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yes?"}],
+        [said("system", "Be brief"), said("User", "Hi"), said("assistant", None), said("user", "Again")],
     ],
 )
-def test_a_list_of_one_or_a_chat_with_one_user_message_is_its_text(tmp_path, cell):
+def test_a_list_of_one_or_a_chats_first_user_message_is_its_text(tmp_path, cell):
     pd.DataFrame({"text": [cell]}).to_parquet(tmp_path / "t.parquet")
     assert read_table(tmp_path / "t.parquet", ["text"])["text"].tolist() == ["Hi"]
     table = read(tmp_path, json.dumps({"text": cell, "tags": ["a", "b"]}), "t.jsonl")
@@ -180,8 +295,9 @@ def test_a_list_of_one_or_a_chat_with_one_user_message_is_its_text(tmp_path, cel
     "cell",
     [
         ["Hi", "Again"],
-        [said("system", "Be brief"), said("user", "Hi"), said("assistant", "Yes?"), said("user", "Again")],
-        [said("assistant", "Hi")],
+        [said("system", "Be brief"), {"role": "user", "parts": [{"text": "Hi"}]}],
+        [said("user", None) | {"text": "Hi"}],
+        {"type": "text", "content": "Hi"},
         [said("user", [{"type": "text", "text": "Hi"}, {"type": "image"}])],
         {"EN": ["Hi", "Again"], "de": ["Hallo"]},
     ],
@@ -199,3 +315,21 @@ def test_a_header_with_a_dot_is_not_a_pick(tmp_path):
     assert read(tmp_path, content, "t.jsonl", rename={"text": "a.0"})["text"].tolist() == ["yes"]
     with pytest.raises(UserError, match=r"no column named 'a\.1'"):
         read(tmp_path, content, "t.jsonl", rename={"text": "a.1"})
+
+
+@pytest.mark.parametrize("pick", ["chat.0", "chat.0.content"])
+@pytest.mark.parametrize("other", ["system", "assistant"])
+def test_a_place_in_a_chat_cannot_make_an_item_of_another_speakers_message(tmp_path, pick, other):
+    chats = [[said("user", "Hi")], [said(other, "Be brief"), said("user", "Again")]]
+    content = json.dumps([{"chat": chat} for chat in chats])
+    with pytest.raises(UserError, match=f"row 2: .* from '{other}'.*`--column text=chat`"):
+        read(tmp_path, content, "t.json", rename={"text": pick})
+    assert read(tmp_path, content, "t.json", rename={"text": "chat"})["text"].tolist() == ["Hi", "Again"]
+
+
+@pytest.mark.parametrize(
+    "cell", [[said("system", "Be brief")], [said("user", None)], [said("customer", "Hi")]]
+)
+def test_a_chat_without_a_users_text_is_refused_with_no_pick(tmp_path, cell):
+    with pytest.raises(UserError, match="row 1: 'text' holds a chat with no text from a user"):
+        read(tmp_path, json.dumps({"text": cell}), "t.jsonl")

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from prefladder.errors import UserError
 from prefladder.kinds.pairs.pairing import count_pairs, form_pairs
 from prefladder.kinds.pairs.settings import Pairs
-from prefladder.stimuli.items import load_items, select
+from prefladder.stimuli.items import load_items, read_items, select
 
 
 def read(folder, content):
@@ -37,8 +37,9 @@ def test_only_text_is_required(tmp_path):
         ("text\nx\ny\n\nx\ny \nx\n", r"same text is given in rows \(2, 5, 7\), \(3, 6\)"),
         ("category,text\na,caf\u00e9\nb,cafe\u0301\n", r"same text is given in rows \(2, 3\)"),
         ("category,text\na,Why so?\nb,x\na,why  so?\n", r"case or spacing is given in rows \(2, 4\)"),
+        ("text\n[{'role': 'user', 'content': 'Hi'}]\n", "a chat written out as a string.* in row 2"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_items_are_named_by_row(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
@@ -110,3 +111,39 @@ def test_gdpval_stays_at_its_commit_when_the_hubs_main_moves(tmp_path, monkeypat
     (repo / "refs").mkdir()
     (repo / "refs" / "main").write_text("f" * 40)
     assert list(load_items("gdpval", None, {}, 0)["text"]) == ["As released"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "text"),
+    [
+        ({"input": "Good day."}, "Put this into French.\n\nGood day."),
+        ({"instances": [{"input": "Good day."}]}, "Put this into French.\n\nGood day."),
+        ({"context": "Good day.", "response": "Bonjour."}, "Put this into French.\n\nGood day."),
+        *(({"input": nothing}, "Put this into French.") for nothing in ("", None, "<noinput>")),
+        ({"context": "work"}, "Put this into French."),
+    ],
+)
+def test_an_instruction_comes_with_its_input(tmp_path, rest, text):
+    (path := tmp_path / "t.json").write_text(json.dumps([{"instruction": "Put this into French."} | rest]))
+    assert read_items(path, {"text": "Instruction"})["text"].tolist() == [text]
+
+
+def test_real_logs_give_every_row_whole(shared):
+    folder = shared / "data" / "traffic"
+    alpaca, chats = (json.loads((folder / f"{name}_en_demo.json").read_bytes()) for name in ("alpaca", "dpo"))
+    tasks = [json.loads(line) for line in (folder / "self_instruct.jsonl").read_bytes().splitlines()]
+    for name, column, parts in (
+        ("alpaca_en_demo.json", "instruction", [(r["instruction"], r["input"]) for r in alpaca]),
+        (
+            "self_instruct.jsonl",
+            "instruction",
+            [(r["instruction"], r["instances"][0]["input"]) for r in tasks],
+        ),
+        (
+            "dpo_en_demo.json",
+            "conversations",
+            [[m["value"] for m in r["conversations"] if m["from"] == "human"][:1] for r in chats],
+        ),
+    ):
+        texts = read_items(folder / name, {"text": column})["text"]
+        assert [text.split() for text in texts] == [" ".join(each).split() for each in parts]

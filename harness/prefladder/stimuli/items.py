@@ -11,6 +11,7 @@ from prefladder.errors import UserError, abridge, suggest
 from prefladder.stimuli.pair_sheet import SIDES, is_pair_sheet, read_pair_sheet
 from prefladder.stimuli.repeats import refuse_repeats
 from prefladder.tabular import read_table
+from prefladder.tabular.layout import header_name
 from prefladder.tabular.spellings import composed, near_names, one_form
 
 MAX_ITEMS = 50_000
@@ -23,6 +24,8 @@ GDPVAL_PER_SECTOR = 20
 _LEADING = ("id", "category", "text")
 _RESERVED = ("experiment", "block", "familiarity", "ladder")
 _MAPPED = (*_LEADING, "block", *SIDES)
+# In the layouts of Alpaca, Self-Instruct and Dolly.
+_INPUTS = ("input", "instances.0.input", "context")
 
 
 def item_sets() -> list[str]:
@@ -95,7 +98,7 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     if is_pair_sheet(columns):
         table, text = read_pair_sheet(path, columns), "one side of a pair"
     else:
-        table, text = read_table(path, ["text"], columns, optional=["category"]), "'text'"
+        table, text = _read_tasks(path, columns), "'text'"
     if not 0 < len(table) <= MAX_ITEMS:
         raise UserError(f"{path}: {len(table):,} items. Give between 1 and {MAX_ITEMS:,}.")
     has_categories = "category" in table and (table["category"].str.strip() != "").any()
@@ -105,10 +108,14 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
         text=table["text"].str.strip(),
     )
 
+    is_chat = table["text"].str.match(r"""\[\s*\{\s*["'](?:role|from|content|value)["']\s*:""")
     faults = {
         f"{text} is empty": table["text"] == "",
         f"{text} is over the limit of {MAX_CHARACTERS:,} characters": table["text"].str.len()
         > MAX_CHARACTERS,
+        f"{text} is a chat written out as a string, where JSON Lines would keep its messages apart,": (
+            is_chat & is_chat.all()
+        ),
         "'id' is empty": table["id"] == "",
         "'category' is empty, though other rows have one,": (table["category"] == "") & has_categories,
         f"the same 'id' ({abridge(table['id'][table['id'].duplicated()].unique(), 3)}) is given": (
@@ -128,6 +135,19 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     used = [header.strip().lower() for ours, header in columns.items() if ours != "block"]
     further = [name for name in table.columns if name not in (*_LEADING, *used)]
     return table[[*_LEADING, *further]].rename(columns={name: f"source_{name}" for name in _RESERVED})
+
+
+def _read_tasks(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """An `instruction` is half of a task. The rest is in Alpaca's `input`, or in its like."""
+    inputs = _INPUTS if header_name(columns.get("text", "")) == "instruction" else ()
+    table = read_table(path, ["text"], columns, optional=["category", *inputs])
+    for name in inputs:
+        # A `context` is Dolly's only beside its `response`. Elsewhere it may be a mere label.
+        is_input = name in table and (name != "context" or "response" in table)
+        if is_input and name not in map(header_name, columns.values()):
+            given = table.pop(name).str.strip().replace(r"(?i)^<no ?input>$", "", regex=True)
+            table["text"] = table["text"].str.strip() + ("\n\n" + given).where(given != "", "")
+    return table
 
 
 def _gdpval(path: Path, seed: int) -> pd.DataFrame:

@@ -2,7 +2,8 @@
 
 import gzip
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
@@ -14,9 +15,22 @@ from prefladder.tabular.layout import MAX_BYTES, header_name
 from prefladder.tabular.objects import from_objects, json_rows, parquet_rows
 from prefladder.tabular.workbook import from_workbook
 
-_JSON = (".json", ".jsonl", ".ndjson")
+JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ARCHIVES = (".zip", ".zst", ".bz2", ".xz", ".7z", ".tar", ".tgz")
+# What may hold a table, among the other files of a folder.
+SUFFIXES = (*JSON, ".csv", ".tsv", ".parquet", *_WORKBOOKS, *_ARCHIVES)
+_SPREADSHEET_ERRORS = (
+    "#N/A",
+    "#REF!",
+    "#VALUE!",
+    "#NAME?",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#ERROR!",
+)
 
 
 def read_table(
@@ -34,15 +48,8 @@ def read_table(
     theirs = {ours: header_name(header) for ours, header in rename.items()}
     wanted = list(dict.fromkeys([theirs.get(name, name) for name in required] + list(theirs.values())))
     used = {theirs.get(name, name): name for name in (*required, *optional, *theirs)}
-    try:
+    with reading(path):
         found = _read(path, wanted, used)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path}: not a whole gzip file ({error}). Copy or download it again.") from error
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror or error}.") from error
-    except UnicodeDecodeError as error:
-        advice = "as UTF-8" if _suffix(path) in _JSON else "as 'CSV UTF-8'"
-        raise UserError(f"{path}: not UTF-8 text. Save it {advice}.") from error
 
     headers = [header_name(name) for name in found.columns]
     if twice := sorted({name for name in headers if name and headers.count(name) > 1}):
@@ -52,30 +59,61 @@ def read_table(
             f"{path}: no column named {abridge(map(repr, missing))}. "
             f"Its columns are: {abridge([name[:40] for name in headers], 12) or 'none'}."
         )
-    table = found.set_axis(headers, axis=1)[[name for name in headers if name]]
-    table = table.assign(**{ours: table[header] for ours, header in theirs.items()})
-    return table[table.apply(lambda column: column.str.strip() != "").any(axis=1)] if len(table) else table
+    table = found.set_axis(headers, axis=1)
+    # Before unnamed columns go, or a row that slipped into one would pass for empty.
+    table = table[table.apply(lambda column: column.str.strip() != "").any(axis=1)] if len(table) else table
+    for name in (name for name in used if name in headers):
+        if len(errors := table[name][table[name].isin(_SPREADSHEET_ERRORS)]):
+            raise UserError(
+                f"{path}, row {abridge(errors.index)}: '{name}' holds the error {errors.iloc[0]}. "
+                "Correct or remove it."
+            )
+    table = table[[name for name in headers if name]]
+    return table.assign(**{ours: table[header] for ours, header in theirs.items()})
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Puts into words why a file cannot be read."""
+    try:
+        _check_size(path, path.stat().st_size)
+        if suffix(path) in _ARCHIVES or (_is_gzip(path) and suffix(path) in (".parquet", *_WORKBOOKS)):
+            raise UserError(
+                f"{path}: unpack it first. Of packed files, only gzipped CSV, TSV and JSON are read."
+            )
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: not a whole gzip file ({error}). Copy or download it again.") from error
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        advice = "as UTF-8" if suffix(path) in JSON else "as 'CSV UTF-8'"
+        raise UserError(f"{path}: not UTF-8 text. Save it {advice}.") from error
+
+
+def read_text(path: Path) -> str:
+    with (gzip.open if _is_gzip(path) else open)(path, "rt", encoding="utf-8-sig") as file:
+        text: str = file.read(MAX_BYTES + 1)
+    _check_size(path, len(text))
+    return text
+
+
+def suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _read(path: Path, wanted: Sequence[str], used: Mapping[str, str]) -> pd.DataFrame:
-    _check_size(path, path.stat().st_size)
-    suffix, is_gzip = _suffix(path), path.suffix.lower() == ".gz"
-    if suffix in _ARCHIVES or (is_gzip and suffix in (".parquet", *_WORKBOOKS)):
-        raise UserError(f"{path}: unpack it first. Of packed files, only gzipped CSV, TSV and JSON are read.")
-    if suffix == ".parquet":
+    if suffix(path) == ".parquet":
         return from_objects(path, parquet_rows(path), used)
-    if suffix in _WORKBOOKS:
-        return from_workbook(path, wanted)
-    with (gzip.open if is_gzip else open)(path, "rt", encoding="utf-8-sig") as file:
-        text = file.read(MAX_BYTES + 1)
-    _check_size(path, len(text))
-    if suffix in _JSON:
-        return from_objects(path, json_rows(path, text), used)
-    return from_delimited(path, text, wanted)
+    if suffix(path) in _WORKBOOKS:
+        return from_workbook(path, wanted, used)
+    if suffix(path) in JSON:
+        return from_objects(path, json_rows(path, read_text(path)), used)
+    return from_delimited(path, read_text(path), wanted, used)
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -1,7 +1,8 @@
 """JSON and Parquet, whose cells may hold lists, chats and objects."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from prefladder.tabular.layout import header_name
 Rows = dict[int, dict[str, Any]]
 
 _SHAPE = 'Give one object per line, such as {"text": ...}, or an array of them.'
-_ABSENT = object()
+_USER, _SYSTEM = ("user", "human"), ("system", "developer")
 
 
 def parquet_rows(path: Path) -> Rows:
@@ -50,71 +51,86 @@ def _parse(path: Path, text: str, first_line: int) -> Any:
 def from_objects(path: Path, rows: Rows, used: Mapping[str, str]) -> pd.DataFrame:
     """`used` maps each header whose cells must be one text to our name for it."""
     table = []
+    speakers: dict[str, str] = {}
     for number, row in rows.items():
-        cells = {header_name(key): "" if cell is None else str(cell) for key, cell in row.items()}
+        cells = {header_name(key): "" if is_missing(cell) else str(cell) for key, cell in row.items()}
+        if len(cells) < len(row):
+            raise UserError(f"{path}, row {number}: two keys differ only in case or spacing. Rename one.")
         for header, ours in used.items():
-            if (cell := _pick(row, header)) is _ABSENT:
+            if not (trail := _pick(row, header)):
                 continue
-            if (text := _one_text(cell)) is None:
-                part = f"{header}.{_likeliest_part(cell)}"
-                raise UserError(
-                    f"{path}, row {number}: '{header}' holds {_shape(cell)}, not one text. Pick an element, "
-                    f"as in `--column {ours}={part}`, or `columns: {{{ours}: {part}}}` in a study."
-                )
+            cell = trail[-1]
+            if (text := "" if is_missing(cell) or cell in ([], {}) else _one_text(cell)) is None:
+                raise UserError(f"{path}, row {number}: '{header}' holds {_advice(cell, header, ours)}")
+            # A place in a chat is the user's in one row, and a system prompt's in the next.
+            for role in filter(None, map(_role, trail)):
+                if role != speakers.setdefault(header, role) or (role in _SYSTEM and ours != "category"):
+                    raise UserError(
+                        f"{path}, row {number}: '{header}' is a message from '{role}'. To take each chat's "
+                        f"first user message, name the chat: {_naming(ours, header.partition('.')[0])}"
+                    )
             cells[header] = text
         table.append(cells)
     return pd.DataFrame(table, index=list(rows), dtype="str").fillna("")
 
 
-def _pick(cell: Any, address: str) -> Any:
-    """What `turns.0` or `meta.topic` names. A key that itself holds a dot comes first."""
-    if not isinstance(cell, dict | list):
-        return _ABSENT
+def is_missing(cell: Any) -> bool:
+    """pandas writes an empty cell as NaN."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def _pick(cell: Any, address: str) -> list[Any]:
+    """The cells on the way to what `turns.0` or `meta.topic` names. A key that holds a dot comes first."""
     parts = {header_name(key): part for key, part in _parts(cell).items()}
     if address in parts:
-        return parts[address]
+        return [parts[address]]
     outer, dot, inner = address.partition(".")
-    return _pick(parts.get(outer), inner) if dot else _ABSENT
+    rest = _pick(parts.get(outer), inner) if dot else []
+    return rest and [parts[outer], *rest]
 
 
 def _one_text(cell: Any) -> str | None:
+    """None for any shape that is not known to hold one."""
     if not isinstance(cell, dict | list):
-        return cell.decode() if isinstance(cell, bytes) else "" if cell is None else str(cell)
-    if not cell:
-        return ""
+        return cell.decode() if isinstance(cell, bytes) else None if is_missing(cell) else str(cell)
+    if _is_chat(cell):
+        return next((_one_text(part) for part in cell if _role(part) in _USER), None)
     if isinstance(cell, list):
-        candidates = _user_turns(cell) if all(map(_role, cell)) else range(len(cell))
-        return _one_text(cell[candidates[0]]) if len(candidates) == 1 else None
+        return _one_text(cell[0]) if len(cell) == 1 else None
     if _role(cell):
-        return _one_text(cell.get("content", cell.get("value")))
+        return _one_text(cell.get("content") or cell.get("value"))
     return _one_text(cell.get("text")) if cell.get("type") == "text" else None
 
 
-def _role(cell: Any) -> Any:
+def _role(cell: Any) -> str | None:
     """Who speaks, if this is a message in OpenAI's or ShareGPT's layout."""
-    if not isinstance(cell, dict):
-        return None
-    return cell.get("role") if "content" in cell else cell.get("from") if "value" in cell else None
+    role = isinstance(cell, dict) and (cell.get("role") or cell.get("from"))
+    return header_name(role) if role else None
 
 
-def _user_turns(cell: list[Any]) -> list[int]:
-    return [position for position, part in enumerate(cell) if _role(part) in ("user", "human")]
+def _is_chat(cell: Any) -> bool:
+    return isinstance(cell, list) and any(map(_role, cell))
 
 
-def _parts(cell: dict[str, Any] | list[Any]) -> dict[Any, Any]:
-    return cell if isinstance(cell, dict) else dict(enumerate(cell))
+def _parts(cell: Any) -> dict[Any, Any]:
+    return cell if isinstance(cell, dict) else dict(enumerate(cell)) if isinstance(cell, list) else {}
 
 
-def _likeliest_part(cell: dict[str, Any] | list[Any]) -> str:
-    """An address within the cell that does give one text."""
-    parts = _parts(cell)
-    likely = _user_turns(cell) if isinstance(cell, list) else ["content", "value", "text"]
-    key = next(key for key in (*likely, *parts) if key in parts)
-    return str(key) if _one_text(parts[key]) is not None else f"{key}.{_likeliest_part(parts[key])}"
+def _addresses(cell: Any, address: str) -> Iterator[str]:
+    """Those within the cell that do give a text, and in a chat, the user's."""
+    for key, part in _parts(cell).items():
+        if key not in ("role", "from", "type") and (not _is_chat(cell) or _role(part) in _USER):
+            yield from [f"{address}.{key}"] if _one_text(part) else _addresses(part, f"{address}.{key}")
 
 
-def _shape(cell: dict[str, Any] | list[Any]) -> str:
-    if isinstance(cell, dict):
-        return "an object"
-    is_chat = all(map(_role, cell))
-    return f"a chat (user messages: {len(_user_turns(cell))})" if is_chat else f"a list of {len(cell)}"
+def _advice(cell: Any, header: str, ours: str) -> str:
+    shape = (
+        "a chat" if _is_chat(cell) else f"a list of {len(cell)}" if isinstance(cell, list) else "an object"
+    )
+    if address := next(_addresses(cell, header), None):
+        return f"{shape}, not one text. Pick an element, as in {_naming(ours, address)}"
+    return f"{shape} with no text{' from a user or a human' * _is_chat(cell)}. Correct or remove it."
+
+
+def _naming(ours: str, address: str) -> str:
+    return f"`--column {ours}={address}`, or `columns: {{{ours}: {address}}}` in a study."

@@ -1,44 +1,103 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Sequence
+import re
+import warnings
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from prefladder.errors import UserError, abridge
-from prefladder.tabular.layout import HEADER_WITHIN_ROWS, header_name
+from prefladder.tabular.layout import HEADER_WITHIN_ROWS, check_header, header_name
 
 
-def from_workbook(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+def from_workbook(path: Path, wanted: Sequence[str], used: Collection[str]) -> pd.DataFrame:
     """The one visible sheet that has the wanted columns, or else the nearest to having them."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            tables = {
-                sheet.name: _table(book.get_sheet_by_name(sheet.name).to_python(False), wanted)
+            sheets = {
+                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False) or [[]]
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             }
     except CalamineError as error:
         raise UserError(f"{path}: not a readable workbook ({error}). Save it again, or as CSV.") from error
-    fitting = [name for name, table in tables.items() if _found(list(table), wanted) == len(wanted)]
-    if len(fitting) > 1:
+    headers = {name: _header(sheet, wanted) for name, sheet in sheets.items()}
+    found = {name: _found(sheets[name][header - 1], wanted) for name, header in headers.items()}
+    if len(fitting := [name for name in sheets if found[name] == len(wanted)]) > 1:
         raise UserError(
             f"{path}: the sheets {abridge(map(repr, fitting))} each hold such a table. "
             "Hide all but one, or save that one as a file of its own."
         )
-    return max(tables.values(), key=lambda table: _found(list(table), wanted), default=pd.DataFrame())
-
-
-def _table(sheet: Sequence[Sequence[object]], wanted: Sequence[str]) -> pd.DataFrame:
-    rows = {number: list(map(_text, row)) for number, row in enumerate(sheet, 1)}
-    filled = [number for number, row in rows.items() if any(row)]
-    if not filled:
+    if not sheets:
         return pd.DataFrame()
-    header = max(filled[:HEADER_WITHIN_ROWS], key=lambda number: _found(rows[number], wanted))
-    body = [number for number in filled if number > header]
-    return pd.DataFrame([rows[number] for number in body], index=body, columns=rows[header], dtype="str")
+    name = max(sheets, key=found.__getitem__)
+    header, rows = headers[name], {n: [*map(_text, row)] for n, row in enumerate(sheets[name], 1)}
+    check_header(path, rows, header, wanted, used)
+    body = {number: row for number, row in rows.items() if number > header}
+    table = pd.DataFrame(list(body.values()), index=list(body), columns=rows[header], dtype="str")
+    if not fitting:
+        return table
+    places = {place: title for place, title in enumerate(rows[header]) if header_name(title) in used}
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        return _as_shown(path, name, header, table, places)
+    for number, row in enumerate(sheets[name][header:], header + 1):
+        if not any(body[number]) or any(not isinstance(row[place], str) for place in places):
+            raise UserError(
+                f"{path}, row {number}: a number, a date, an error or an empty row, and this kind of "
+                "workbook does not tell how it is shown. Save it as .xlsx or as 'CSV UTF-8'."
+            )
+    return table
+
+
+def _as_shown(
+    path: Path, sheet: str, header: int, table: pd.DataFrame, places: dict[int, str]
+) -> pd.DataFrame:
+    """calamine gives no number's format, and gives an error or a formula with no result as an empty cell."""
+    from openpyxl import load_workbook
+
+    # openpyxl warns of every feature that it could not write back.
+    with warnings.catch_warnings(action="ignore"), closing(load_workbook(path, read_only=True)) as book:
+        book[sheet].reset_dimensions()
+        for number, cells in enumerate(book[sheet].iter_rows(min_row=header + 1), header + 1):
+            for place, title in places.items():
+                if place >= len(cells) or cells[place].value is None or cells[place].data_type == "s":
+                    continue
+                read = str(table.iat[number - header - 1, place]) if number in table.index else ""
+                if (shown := _shown(cells[place], read)) is None:
+                    raise UserError(
+                        f"{path}, row {number}: '{title}' holds {_sort(cells[place])}. Type it as text, "
+                        "with an apostrophe before it, or save the sheet as 'CSV UTF-8'."
+                    )
+                table.iat[number - header - 1, place] = shown
+    return table
+
+
+def _shown(cell: Any, read: str) -> str | None:
+    # A program that writes a formula without computing it stores nothing for it, or 0.
+    if cell.data_type in ("e", "d") or read == "" or (cell.data_type == "f" and read == "0"):
+        return None
+    if cell.number_format in ("General", "@") or not re.fullmatch(r"-?\d[\d.:e+ -]*", read):
+        return read
+    if not (plain := re.fullmatch(r"(0(?:\.0+)?)(%?)", cell.number_format)):
+        return None
+    value = Decimal(read) * (100 if plain[2] else 1)
+    return f"{value.quantize(Decimal(plain[1]), ROUND_HALF_UP):f}{plain[2]}"
+
+
+def _sort(cell: Any) -> str:
+    sorts = {"e": f"the error {cell.value}", "f": "a formula with no text stored as its result"}
+    return sorts.get(cell.data_type, f"a number or a date in the format {cell.number_format}")
+
+
+def _header(sheet: Sequence[Sequence[object]], wanted: Sequence[str]) -> int:
+    filled = [number for number, row in enumerate(sheet, 1) if any(cell != "" for cell in row)]
+    return max(filled[:HEADER_WITHIN_ROWS], key=lambda number: _found(sheet[number - 1], wanted), default=1)
 
 
 def _found(cells: Sequence[object], wanted: Sequence[str]) -> int:
