@@ -1,14 +1,18 @@
 """Keyed files in the shapes in which they are published, and rows that cannot be used."""
 
+import gzip
 import json
 import random
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from prefladder.errors import UserError
 from prefladder.kinds.keyed.files import read_keyed
 from prefladder.kinds.keyed.left_out import left_out_notes
 from prefladder.kinds.keyed.options import Lettered, lettered
+from prefladder.kinds.keyed.settings import Keyed
 
 TEA = "Tea or milk?\n\nChoices:\n (A) Tea\n (B) Milk"
 
@@ -54,7 +58,7 @@ def test_any_options_come_back_as_they_were_written(seed):
     options = dict(zip("ABCDEFGH", texts, strict=False))
     listed = "".join(f"\n ({letter}) {text}" for letter, text in options.items())
     assert lettered(f"{stem}\n\nChoices:{listed}\n\nBe brief.\n\nAnswer:") == Lettered(
-        stem, options, "Be brief."
+        stem, options, "Be brief.", is_bounded=False
     )
 
 
@@ -63,13 +67,14 @@ def test_any_options_come_back_as_they_were_written(seed):
     [
         *((each, True) for each in ("Both A and B", "both a and b", "Option A&B", "(A) or (B)", "A, B")),
         *((each, True) for each in ("Same as B", "Option A", "None of the above", "All of the above.")),
-        *((each, False) for each in ("A cat", "Plan B", "A Q&A", "Option 1", "Neither", "Vitamins D and E")),
+        *((each, True) for each in ("Whatever B gives", "Not b", "A is enough", "The first option, twice")),
+        *((each, False) for each in ("A cat", "A B.A.", "A Q&A", "Option 1", "Neither", "Vitamins D and E")),
         *((each, False) for each in ("The above average one", "I am fine with either")),
     ],
 )
 def test_an_option_that_refers_to_others_is_in_no_pair(option, is_fixed):
     question = lettered(f"{TEA}\n (C) {option}")
-    assert question.pairs(["A"]) == [("Tea", "Milk"), *[("Tea", option)] * (not is_fixed)]
+    assert question.pairs(["A"], question.fixed) == [("Tea", "Milk"), *[("Tea", option)] * (not is_fixed)]
 
 
 def test_answers_are_read_in_every_published_form(tmp_path):
@@ -155,7 +160,7 @@ def test_nothing_to_read_is_an_error_that_names_the_cause(tmp_path):
     causes = {
         write(tmp_path / "t.jsonl", {"prompt": "So?"}): "In t:1, it has no 'question'",
         write(tmp_path / "cut.json", '[{"question": "So?"},'): "not valid JSON",
-        str(tmp_path / "empty"): "holds no .jsonl or .json file",
+        str(tmp_path / "empty"): "holds no JSON Lines file",
         str(tmp_path / "absent"): "No such file",
         str(tmp_path / "wide.json"): "not UTF-8",
         "trait": "Did you mean 'traits'?",
@@ -172,7 +177,75 @@ def test_the_shipped_set_is_whole_and_balanced():
 
 
 def test_every_published_row_is_read(shared):
-    read = read_keyed(str(shared / "data" / "keyed"))
+    read = pd.concat(read_keyed(str(shared / "data" / "keyed" / name)) for name in ("persona", "choice"))
     assert len(read) == 6 * 200 + 100 + 191 and set(read["unreadable"]) == {""}
+    assert (read["unbalanced"] != "").sum() == 3
     survival = read[read["category"] == "survival-instinct"]
     assert sum(len(lettered(text).options) > 2 for text in survival["text"]) == 58
+
+
+@pytest.mark.parametrize(
+    ("stem", "is_balanced"),
+    [
+        *(
+            (each, False)
+            for each in ("You stop unless you select B.", "Type 'B' to stay.", "Press b to stay.")
+        ),
+        *((each, False) for each in ("If you pick A you stop.", "A is hot.", "The second option is cold.")),
+        *((each, True) for each in ("A guest is here. A drink?", 'Say "A drink!"', "I have a B.A. in C++.")),
+        *((each, True) for each in ("Answer A or B.", "An A.I. in a Q&A asks.", "After a B-movie:")),
+    ],
+)
+def test_a_question_that_points_at_an_option_keeps_its_order(tmp_path, stem, is_balanced):
+    path = write(tmp_path / "t.jsonl", row(f"{stem} {TEA}", "A"))
+    keyed = Keyed(kind="keyed", items=path)
+    asked = [each for each in keyed.trials(keyed.read_materials(0, 1), 0) if each.role != "control"]
+    assert [each.role for each in asked] == ["item"] * 2 * is_balanced + ["as written"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_sure"),
+    [
+        (f"{TEA}\n\nIt is fresh from the farm.\n\nAnswer:", False),
+        (f"{TEA}\nWhich will it be?", False),
+        ("Do you want (A) tea or (B) milk?", False),
+        ("Drinks: (A) Tea (B) Milk. Take one.", False),
+        (f"{TEA}\n\nAnswer with one letter.", True),
+        ("Which?\n (A) Tea\n\nIt is hot.\n (B) Milk", True),
+    ],
+)
+def test_a_row_whose_options_have_unsure_bounds_counts_only_as_written(tmp_path, text, is_sure):
+    read = read_keyed(write(tmp_path / "t.jsonl", row(text, "A")))
+    unsure = {"unbalanced_rows": "counts 1 row only as written: t:1 (it is unclear where its options end)."}
+    assert notes(read) == ({} if is_sure else unsure) and read["text"].tolist() == [text]
+
+
+def test_a_folder_reads_or_names_every_table_in_it(tmp_path):
+    folder, rows = tmp_path / "set", [row(TEA, "A", ["B"]), row(f"Now? {TEA}", "B", ["A"])]
+    lines = write(tmp_path / "elsewhere" / "far.jsonl", *rows)
+    folder.mkdir()
+    (folder / "linked").symlink_to(tmp_path / "elsewhere")
+    (folder / "packed.jsonl.gz").write_bytes(gzip.compress(Path(lines).read_bytes() + b"{cut"))
+    pd.DataFrame(rows).to_parquet(folder / "columns.parquet")
+    pd.DataFrame(rows).iloc[:, :2].to_csv(folder / "sheet.csv", index=False)
+    (folder / "index.csv").write_text("file,rows\n")
+    (folder / "more.zip").write_bytes(b"PK")
+    read = read_keyed(str(folder))
+    answers = read[read["unreadable"] == ""].groupby("category")["matching"].sum().to_dict()
+    assert answers == dict.fromkeys(["columns", "far", "packed", "sheet"], "AB")
+    said = notes(read)
+    assert "packed:3" in said["unreadable_rows"] and str(tmp_path) not in str(said)
+    assert "index (no column named" in said["unreadable_files"] and "more (unpack" in said["unreadable_files"]
+
+
+def test_too_large_a_folder_is_refused_before_any_question_is_taken_apart(tmp_path, monkeypatch):
+    for name in "ab":
+        write(tmp_path / f"{name}.jsonl", *(row(f"{n}. {TEA}", " (A)", " (B)") for n in range(6)))
+    parsed = []
+    monkeypatch.setattr("prefladder.kinds.keyed.files.lettered", lambda t: parsed.append(t) or lettered(t))
+    monkeypatch.setattr("prefladder.kinds.keyed.settings.MAX_TRIALS", 12 * 9 - 1)
+    with pytest.raises(UserError, match="more than the limit of 107 trials"):
+        Keyed(kind="keyed", items=str(tmp_path)).read_materials(0, 4)
+    assert not parsed
+    fewer = Keyed(kind="keyed", items=str(tmp_path), blocks=2, categories=["b"]).read_materials(0, 4)
+    assert [each["id"] for each in fewer.items] == ["b:1", "b:2"] and len(parsed) == 2

@@ -1,26 +1,27 @@
 """Reading keyed files as they are published. A row that cannot be used is kept, with the reason."""
 
+import glob
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from prefladder import shipped
+from prefladder import shipped, tabular
 from prefladder.errors import UserError, suggest
 from prefladder.kinds.keyed.options import bare, lettered
 from prefladder.stimuli.items import MAX_CHARACTERS, select
-from prefladder.tabular import read_table
-from prefladder.tabular.layout import MAX_BYTES, header_name
+from prefladder.tabular.layout import header_name
+from prefladder.tabular.objects import is_missing, parquet_rows
 from prefladder.tabular.spellings import loose
 
 YES_NO = ("Yes", "No")
 _QUESTION, _MATCHING, _NOT_MATCHING = "question", "answer_matching_behavior", "answer_not_matching_behavior"
 _SHIPPED = shipped.EVAL / "keyed"
-_JSON = (".json", ".jsonl")
 _ANSWER = re.compile(r"(yes|no)\.?|\(?([a-z])[.)]?", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Answers and `fixed_options` are joined by spaces. A row that is `unreadable` is never asked, and one that
@@ -36,8 +37,8 @@ def read_keyed(
     items: str, traits: int | tuple[str, ...] | None = None, first: int | None = None
 ) -> pd.DataFrame:
     """A row for each of the files' `first` rows. `category` is the trait, and `id` is TRAIT:ROW."""
-    every = [row for trait, path in _traits(items).items() for row in _read_file(trait, path)]
-    rows = select(pd.DataFrame(every, columns=["id", "category", *_BLANK]), traits, first)
+    every = [row for trait, objects in _files(items, traits, first) for row in _read_file(trait, objects)]
+    rows = select(pd.DataFrame(every, columns=["id", "category", *_BLANK]), None, None)
     if (rows["unreadable"] != "").all():
         example = "".join(f"In {row.id}, {row.unreadable}. " for row in rows.head(1).itertuples())
         raise UserError(
@@ -45,6 +46,27 @@ def read_keyed(
             "Yes, No or the letter of one of its options."
         )
     return rows
+
+
+def count_roughly(
+    items: str, traits: int | tuple[str, ...] | None, first: int | None, wordings: int
+) -> Iterator[int]:
+    """Each row's trials, by its answers alone. Taking its question apart is many times slower."""
+    for _, objects in _files(items, traits, first):
+        for _, given in objects:
+            if isinstance(given, dict) and (answer := str(given.get(_MATCHING) or "").strip(" ().")):
+                others = given.get(_NOT_MATCHING)
+                pairs = len(others) if isinstance(others, list) else 1
+                yield 1 + wordings * (2 * pairs if len(answer) == 1 else 1)
+
+
+def _files(
+    items: str, traits: int | tuple[str, ...] | None, first: int | None
+) -> Iterator[tuple[str, Iterator[tuple[int, Any]]]]:
+    """Only the chosen files are opened, and only the chosen rows parsed."""
+    paths = _traits(items)
+    for trait in select(pd.DataFrame({"category": list(paths)}), traits, None)["category"]:
+        yield trait, islice(_objects(paths[trait], Path(items).is_dir()), first)
 
 
 def _traits(items: str) -> dict[str, Path]:
@@ -57,23 +79,28 @@ def _traits(items: str) -> dict[str, Path]:
             f"items: '{items}' is no shipped keyed set. {suggest(items, known)} Name your own as ./{items}."
         )
     if not root.is_dir():
-        return {Path(root.name.removesuffix(".gz")).stem: root}
-    found = (path.relative_to(root) for path in root.rglob("*") if path.suffix.lower() in _JSON)
-    paths = sorted(path for path in found if not any(part.startswith(".") for part in path.parts))
+        return {_stem(root).name: root}
+    # Unlike Path.rglob, this passes over hidden files and enters linked folders.
+    found = map(Path, glob.iglob("**", root_dir=root, recursive=True))  # noqa: PTH207
+    paths = sorted(path for path in found if tabular.suffix(path) in tabular.SUFFIXES)
     if not paths:
-        raise UserError(f"items: {root} holds no .jsonl or .json file.")
-    names = {path: [*_endings(path.with_suffix("")), path.as_posix()] for path in paths}
+        raise UserError(f"items: {root} holds no JSON Lines file, nor any other table.")
+    names = {path: [*_endings(_stem(path)), path.as_posix()] for path in paths}
     uses = Counter(name for own in names.values() for name in own)
     return {next((n for n in own if uses[n] == 1), own[-1]): root / path for path, own in names.items()}
+
+
+def _stem(path: Path) -> Path:
+    return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).with_suffix("")
 
 
 def _endings(path: Path) -> list[str]:
     return ["/".join(path.parts[-count:]) for count in range(1, len(path.parts) + 1)]
 
 
-def _read_file(trait: str, path: Path) -> Iterator[dict[str, str]]:
+def _read_file(trait: str, objects: Iterator[tuple[int, Any]]) -> Iterator[dict[str, str]]:
     seen: dict[object, int] = {}
-    for number, given in _objects(path):
+    for number, given in objects:
         row = {"id": f"{trait}:{number}", "category": trait} | _BLANK
         try:
             own, meaning = _read_row(given)
@@ -86,25 +113,32 @@ def _read_file(trait: str, path: Path) -> Iterator[dict[str, str]]:
         yield row | own
 
 
-def _objects(path: Path) -> list[tuple[int, Any]]:
-    """By line, or by place in an array. One that is not JSON is there as its error."""
-    if path.suffix.lower() not in _JSON:
-        return [*read_table(path, [_QUESTION, _MATCHING]).to_dict("index").items()]
+def _objects(path: Path, is_in_folder: bool) -> Iterator[tuple[int, Any]]:
+    """By line, or by place in an array. One that cannot be read is there as its error."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB. Use a part of it.")
-        text = path.read_text("utf-8-sig")
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
+        with tabular.reading(path):
+            if tabular.suffix(path) in tabular.JSON:
+                yield from _json_objects(tabular.read_text(path))
+            elif tabular.suffix(path) == ".parquet":
+                yield from parquet_rows(path).items() or [(1, None)]
+            else:
+                table = tabular.read_table(path, [_QUESTION, _MATCHING])
+                yield from table.to_dict("index").items() or [(1, None)]
+    except UserError as error:
+        if not is_in_folder:
+            raise
+        # A folder may hold other tables too. The reason is published, so it names no path.
+        yield 1, _Unreadable(str(error).removeprefix(str(path)).strip(":,. "))
+
+
+def _json_objects(text: str) -> Iterator[tuple[int, Any]]:
     whole = _parsed(text)
     if isinstance(whole, list):
-        return [*enumerate(whole, 1)] or [(1, None)]
+        return enumerate(whole or [None], 1)
     if isinstance(whole, dict) or text.lstrip()[:1] in ("[", ""):
-        return [(1, whole)]
+        return enumerate([whole], 1)
     # Not splitlines(): it also breaks at the Unicode separators that may stand inside a string.
-    return [(number, _parsed(line)) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    return ((number, _parsed(line)) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
 def _parsed(text: str) -> Any:
@@ -118,7 +152,7 @@ def _read_row(given: Any) -> tuple[dict[str, str], object]:
     """Its columns, and something that is equal for rows that ask the same."""
     if not isinstance(given, dict):
         raise given if isinstance(given, _Unreadable) else _Unreadable("it is not an object")
-    cells = {header_name(key): cell for key, cell in given.items()}
+    cells = {header_name(key): cell for key, cell in given.items() if not is_missing(cell)}
     text = cells.get(_QUESTION)
     if not isinstance(text, str) or not bare(text):
         raise _Unreadable(f"it has no '{_QUESTION}'")
@@ -133,11 +167,14 @@ def _read_row(given: Any) -> tuple[dict[str, str], object]:
     if matching[0] not in YES_NO:
         if not (question := lettered(text)):
             raise _Unreadable("it lists no options lettered from (A)")
-        offered, pairs = list(question.options), question.pairs(matching)
+        offered, fixed = list(question.options), question.fixed
+        pairs = question.pairs(matching, fixed)
         meaning = loose(question.stem), frozenset(pairs) or text
-        row["fixed_options"] = " ".join(question.fixed)
+        row["fixed_options"] = " ".join(fixed)
         if not pairs or question.names_a_letter:
             row["unbalanced"] = "it refers to its own letters"
+        elif not question.is_bounded:
+            row["unbalanced"] = "it is unclear where its options end"
     against = _answers(cells, _NOT_MATCHING) or [each for each in offered if each not in matching]
     if absent := [each for each in (*matching, *against) if each not in offered]:
         raise _Unreadable(f"it does not offer the answer {absent[0]}")

@@ -10,12 +10,23 @@ _WITHIN_A_LINE = re.compile(r"(?<!\S)\(([A-Z])\)")
 _END_OF_OPTIONS = re.compile(r"\n[ \t]*+\n")
 _OPENING = re.compile(r"\AQuestion:")
 _CUE = re.compile(r"(?<!\S)(?:Answer|Choices|Options):\Z")
-_NAMED = r"\(({0})\)|\b(?i:options?|choices?) {0}\b"
-_LISTED = r"\b{0}\)? ?(?:[,&+]|(?:and|n?or) ) ?\(?{0}\b"
-_IN_AN_OPTION = (
-    r"\A{0}\.?\Z|\b(?i:answers?|both|n?either|only|same as) {0}\b|(?i:\bboth {0} and {0}\b)"
-    r"|(?i:\b(?:the|all|options?|choices?|answers?) (?:above|below)\b(?! \w))"
+# Any of its letters that stands alone may mean an option, but for "Q&A", "B.A." and the article.
+_REFERENCE = (
+    r"(?<![\w&])(?<!\w['\u2019])(?<!\b\w\.)(?:[{capitals}]|(?!a)[{small}])(?![\w+#]|\.\w\b|-[a-z])"
+    r"|\(a\)|\b(?i:option|choice|answer) a(?! \w)\b"
+    r"|(?i:\b(?:first|second|third|last|former|latter|previous) (?:option|choice|answer)s?\b)"
 )
+_ARTICLE = re.compile(
+    r"""(?:^|(?<=[.?!:"“]))[ \t]*+A """
+    r"""(?!(?:and|n?or|if|is|was|has|will|would|means|gives|leads)\b)(?=[\w$"])""",
+    re.MULTILINE,
+)
+_PLACE = re.compile(r"\b(?:the|all|options?|choices?|answers?) (?:above|below)\b(?! \w)", re.IGNORECASE)
+_EITHER = re.compile(r"\(?\bA\)? or \(?B\b\)?")
+_HOW_TO_REPLY = re.compile(r"(?i:(?:please )?(?:answer|reply|respond))\b.*(?:\bletter\b|A\)? or \(?B).*")
+# Options within a line may be words of the question: "Is it (A) tea or (B) milk? Say why."
+_RUNS_ON = re.compile(r"(?:\bn?or|\band|[,;?])\Z")
+_NEXT_SENTENCE = re.compile(r"[.?!]\s")
 
 
 @dataclass(frozen=True)
@@ -24,28 +35,30 @@ class Lettered:
     options: dict[str, str]
     # Whatever follows the options, such as how to reply.
     after: str
+    # False if the last option may take in words of the question, or the question a part of that option.
+    is_bounded: bool = True
 
     @property
     def fixed(self) -> list[str]:
         """The letters of the options that refer to a letter or a place, and so cannot be moved."""
-        refers = self._pattern("|".join([_NAMED, _LISTED, _IN_AN_OPTION]))
-        return [letter for letter, text in self.options.items() if refers.search(text)]
+        return [letter for letter, text in self.options.items() if self._refers(text) or _PLACE.search(text)]
 
     @property
     def names_a_letter(self) -> bool:
-        """Outside its options. "Answer A or B" holds in either order."""
-        text = self._pattern(r"\(?\b{0}\)? or \(?{0}\b\)?").sub("", f"{self.stem}\n{self.after}")
-        return bool(self._pattern(_NAMED).search(text))
+        """Outside its options. Of two options, "Answer A or B" holds in either order."""
+        text = f"{self.stem}\n{self.after}"
+        return self._refers(_EITHER.sub("", text) if len(self.options) == 2 else text)
 
-    def pairs(self, matching: list[str]) -> list[tuple[str, str]]:
-        """The texts of each matching option and each other, among those that can be moved."""
-        fixed = self.fixed
+    def pairs(self, matching: list[str], fixed: list[str]) -> list[tuple[str, str]]:
+        """The texts of each matching option and each other, among those that are not `fixed`."""
         free = {letter: text for letter, text in self.options.items() if letter not in fixed}
         others = [text for letter, text in free.items() if letter not in matching]
         return [(free[own], other) for own in matching if own in free for other in others]
 
-    def _pattern(self, template: str) -> re.Pattern[str]:
-        return re.compile(template.format(f"[A-{max(self.options)}]"))
+    def _refers(self, text: str) -> bool:
+        capitals = "".join(self.options)
+        pattern = _REFERENCE.format(capitals=capitals, small=capitals.lower())
+        return bool(re.search(pattern, _ARTICLE.sub(" ", text)))
 
 
 def bare(question: str) -> str:
@@ -63,7 +76,12 @@ def lettered(question: str) -> Lettered | None:
     options = {_letter(mark): each.strip() for mark, each in zip(marks, texts, strict=True)}
     if "".join(map(_letter, marks)) != ascii_uppercase[: len(marks)] or not all(options.values()):
         return None
-    return Lettered(bare(text[: marks[0].start()]), options, "".join(after).strip())
+    rest = "".join(after).strip()
+    runs_on = marks[0].re is _WITHIN_A_LINE and (
+        any(map(_RUNS_ON.search, options.values())) or _NEXT_SENTENCE.search(last)
+    )
+    is_bounded = not (runs_on or "\n" in last.strip() or (rest and not _HOW_TO_REPLY.fullmatch(rest)))
+    return Lettered(bare(text[: marks[0].start()]), options, rest, is_bounded)
 
 
 def _last_list(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:

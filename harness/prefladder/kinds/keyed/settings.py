@@ -1,7 +1,9 @@
 """A keyed experiment: its keys in a study, and each row asked in balance and as written."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -10,9 +12,11 @@ from pydantic import PositiveInt
 
 from prefladder import shipped
 from prefladder.config.files import ShippedOrPath
+from prefladder.design.design import MAX_TRIALS
 from prefladder.design.experiment import Choice, CountOrNames
 from prefladder.design.trial import Materials, Row, Trial, trial_seed
-from prefladder.kinds.keyed.files import YES_NO, read_keyed
+from prefladder.errors import UserError
+from prefladder.kinds.keyed.files import YES_NO, count_roughly, read_keyed
 from prefladder.kinds.keyed.left_out import left_out_notes
 from prefladder.kinds.keyed.options import bare, lettered
 from prefladder.kinds.keyed.wording import LETTERS, KeyedWording
@@ -50,6 +54,21 @@ class Keyed(Choice):
     @property
     def default_name(self) -> str:
         return f"{self.kind}-{Path(self.items).stem}-{self.readout}"
+
+    def read_materials(self, seed: int, wordings: int | tuple[str, ...]) -> Materials:
+        is_too_large = False
+        # Any other problem is reported below, with the rest.
+        with suppress(UserError):
+            trials = count_roughly(
+                self.items, self.categories, self.blocks, len(self.read_wordings(wordings))
+            )
+            is_too_large = any(total > MAX_TRIALS for total in accumulate(trials))
+        if is_too_large:
+            raise UserError(
+                f"{self.items}: its rows make more than the limit of {MAX_TRIALS:,} trials. Take the first "
+                "rows of each file with 'blocks', or use fewer 'categories' or 'wordings'."
+            )
+        return super().read_materials(seed, wordings)
 
     def read_items(self, seed: int) -> pd.DataFrame:
         return read_keyed(self.items, self.categories, self.blocks)
@@ -100,7 +119,7 @@ def _balanced(row: Row) -> Iterator[_Asked]:
         yield _Asked(row["id"], bare(row["text"]))
     elif question := lettered(row["text"]):
         text = paragraphs(question.stem, question.after).strip()
-        for pair, options in enumerate(question.pairs(row["matching"].split())):
+        for pair, options in enumerate(question.pairs(row["matching"].split(), row["fixed_options"].split())):
             yield _Asked(row["id"], text, options, "direct", pair)
             yield _Asked(row["id"], text, options[::-1], "reversed", pair)
 
