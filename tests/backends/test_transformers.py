@@ -7,6 +7,7 @@ import torch
 from peft import PeftModel
 from safetensors.torch import load_file, save_file
 
+from backends import architectures
 from backends.contract import (
     assert_holds_a_conversation,
     assert_reads_many_labels,
@@ -17,7 +18,7 @@ from prefladder.backends.prefix_tree import Walk
 from prefladder.backends.transformers import attention, cpu, packed
 from prefladder.backends.transformers.backend import TransformersBackend
 from prefladder.backends.transformers.packed import PACKABLE
-from prefladder.backends.vllm.weights import missing_parts
+from prefladder.backends.vllm.weights import check_complete
 from prefladder.errors import BackendError
 from tiny import (
     BASE,
@@ -88,10 +89,6 @@ def small_passes(monkeypatch):
         # Some prompts fit inside this window, and some do not.
         ("olmo3", {"sliding_window": 40, "layer_types": MIXED_LAYERS}),
         ("mistral", {"sliding_window": 8}),
-        (
-            "llama",
-            {"max_position_embeddings": 32, "rope_parameters": {"rope_type": "dynamic", "factor": 4.0}},
-        ),
         ("bloom", {}),
     ],
     ids=str,
@@ -102,8 +99,7 @@ def test_scores_and_replies_match_a_plain_forward_pass(tmp_path, small_passes, m
     assert np.std(truth[:, 0] - truth[:, 1]) > 0.05
     backend = start(folder)
     np.testing.assert_allclose(scored(backend, prompts), truth, atol=2e-4)
-    # Dynamic scaling leaves cached keys as they were rotated, so only a first token equals a plain pass's.
-    replies = sampled(backend, prompts[:4], max_tokens=1 if "rope_parameters" in config else 3, temperature=0)
+    replies = sampled(backend, prompts[:4], max_tokens=3, temperature=0)
     so_far = [[*prompt, *reply.tokens[:-1]] for prompt, reply in zip(prompts, replies, strict=False)]
     assert [reply.tokens[-1] for reply in replies] == plain_logprobs(folder, so_far).argmax(1).tolist()
 
@@ -177,18 +173,65 @@ def test_quantised_weights_stay_near_the_originals(tiny_chat, quantize):
     assert np.corrcoef(found.ravel(), truth.ravel())[0, 1] > 0.7
 
 
-def test_missing_weights_are_refused_not_drawn_at_random(tmp_path):
-    folder = tiny_checkpoint(tmp_path)
-    tensors = load_file(folder / "model.safetensors")
-    del tensors["lm_head.weight"]
-    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
-    with pytest.raises(BackendError, match=r"lm_head\.weight"):
-        start(folder)
+on_both_back_ends = pytest.mark.parametrize(
+    "load", [start, lambda folder: check_complete(folder, False)], ids=["transformers", "vllm"]
+)
+
+
+@on_both_back_ends
+@pytest.mark.parametrize("part", ["lm_head", "layers.1.mlp.down_proj", "layers.1.self_attn.k_proj"])
+def test_missing_weights_are_refused_not_drawn_at_random(tmp_path, load, part):
+    with pytest.raises(BackendError, match=rf"lacks weights that its config needs: \S*{part}\.weight\. "):
+        load(architectures.without(tiny_checkpoint(tmp_path, vocab_size=64), part))
+
+
+@pytest.mark.parametrize("rope", ["longrope", "dynamic"])
+def test_a_score_does_not_depend_on_the_lengths_of_other_prompts(tmp_path, rope):
+    dynamic = {"max_position_embeddings": 64, "rope_parameters": {"rope_type": "dynamic", "factor": 4.0}}
+    folder = (
+        tiny_checkpoint(tmp_path, **dynamic) if rope == "dynamic" else architectures.with_longrope(tmp_path)
+    )
+    prompts = [list(range(100, 100 + length)) for length in (200, 90, 64, 30)]
+    alone = np.concatenate([expected(folder, [each]) for each in prompts])
+    backend = start(folder)
+    np.testing.assert_allclose(scored(backend, prompts), alone, atol=2e-4)
+    scored(backend, prompts[:1])
+    assert sampled(backend, prompts[1:2], temperature=0) == sampled(
+        start(folder), prompts[1:2], temperature=0
+    )
 
 
 @pytest.mark.parametrize(
-    "load", [start, lambda folder: missing_parts(folder, False)], ids=["transformers", "vllm"]
+    ("model_type", "renamed"),
+    [("qwen3_5", None), ("gemma3", None), ("gemma3", "language_model.model."), ("gemma3", "model.")],
 )
+def test_an_adapter_fits_whichever_class_of_its_model_trained_it(tmp_path, model_type, renamed):
+    base, adapter = architectures.with_vision(tmp_path / "base", model_type), tmp_path / "adapter"
+    # Patterns in full, where the names will stay as they were trained.
+    exact = {
+        "target_modules": r"model\.language_model\..*_proj|.*(visual|vision).*(fc1|qkv)",
+        "alpha_pattern": {"^model.language_model.layers.1.mlp.up_proj": 16},
+    }
+    model = architectures.trained_with(adapter, base, text_only=False, **{} if renamed else exact)
+    if renamed:
+        architectures.edit_tensors(
+            adapter / "adapter_model.safetensors",
+            lambda name, tensor: {name.replace("model.language_model.", renamed): tensor},
+        )
+    prompts = tree_of_prompts()[:3]
+    truth = architectures.label_logprobs(model, prompts, LABELS)
+    assert np.abs(truth - expected(base, prompts)).max() > 0.1
+    np.testing.assert_allclose(scored(start(base, adapter=adapter), prompts), truth, atol=1e-3)
+
+
+def test_an_adapter_of_only_the_vision_tower_is_refused(tmp_path):
+    base = architectures.with_vision(tmp_path / "base", "gemma3")
+    architectures.trained_with(tmp_path / "adapter", base, text_only=False, target_modules=["fc1"])
+    with pytest.raises(BackendError, match="changes no layer that reads text"):
+        start(base, adapter=tmp_path / "adapter")
+
+
+@on_both_back_ends
 def test_unused_weights_are_refused_unless_they_are_no_part_of_the_logits(tmp_path, load):
     folder = tiny_checkpoint(tmp_path, vocab_size=64, num_hidden_layers=3, tie_word_embeddings=True)
     tensors = {name: each.clone() for name, each in load_file(folder / "model.safetensors").items()}

@@ -4,16 +4,23 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+from transformers import AutoConfig
 
 from prefladder.backends.base import LocalModel, Workload
 from prefladder.backends.vllm import support as vllm_support
 from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.backends.vllm.files import weight_files
-from prefladder.backends.vllm.options import COMPILE_CACHES, engine_options, worker_environment
+from prefladder.backends.vllm.options import (
+    COMPILE_CACHES,
+    engine_options,
+    for_architecture,
+    worker_environment,
+)
 from prefladder.backends.vllm.support import refusals
 from prefladder.errors import BackendError
 
@@ -23,6 +30,12 @@ LORA = "base_model.model.model.layers.0.mlp.up_proj.lora_A.weight"
 
 def checkpoint(folder):
     return LocalModel(folder, folder, "bfloat16")
+
+
+def fitted(model, model_type, is_hybrid=False, is_long=False, **settings):
+    hf_config = AutoConfig.for_model(model_type, **settings)
+    config = SimpleNamespace(hf_config=hf_config, is_hybrid=is_hybrid, is_attention_free=False)
+    return for_architecture(engine_options(model, WORKLOAD, on_cpu=False), config, is_long, is_checked=True)
 
 
 def adapted(folder, tensor=LORA, **config):
@@ -47,9 +60,31 @@ def test_the_users_options_win_but_keep_the_float32_head(tmp_path):
     model = replace(
         checkpoint(tmp_path), engine_options={"block_size": 64, "hf_overrides": {"rope_theta": 5}}
     )
-    options = engine_options(model, WORKLOAD, on_cpu=False)
+    options = fitted(model, "llama")
     assert options["block_size"] == 64
     assert options["hf_overrides"] == {"head_dtype": "float32", "rope_theta": 5}
+
+
+def test_a_model_with_vision_runs_without_it_and_its_text_part_gets_the_float32_head(tmp_path):
+    model = replace(checkpoint(tmp_path), engine_options={"hf_overrides": {"text_config": {"own": 1}}})
+    options = fitted(model, "gemma3")
+    assert options["language_model_only"]
+    assert options["hf_overrides"]["text_config"] == {"head_dtype": "float32", "own": 1}
+
+
+def test_a_hybrid_model_runs_fewer_sequences_unless_the_user_says(tmp_path):
+    model = checkpoint(tmp_path)
+    assert "max_num_seqs" not in fitted(model, "llama")
+    assert fitted(model, "qwen3_5", is_hybrid=True)["max_num_seqs"] == 128
+    own = replace(model, engine_options={"max_num_seqs": 512})
+    assert fitted(own, "qwen3_5", is_hybrid=True)["max_num_seqs"] == 512
+
+
+def test_dynamic_rope_is_refused_only_past_the_length_at_which_it_scales(tmp_path):
+    rope = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}, "max_position_embeddings": 64}
+    assert fitted(checkpoint(tmp_path), "llama", **rope)
+    with pytest.raises(BackendError, match=r"past 64 tokens.*--backend transformers"):
+        fitted(checkpoint(tmp_path), "llama", is_long=True, **rope)
 
 
 def test_compile_caches_are_the_jobs_own_unless_the_user_set_them(tmp_path, monkeypatch):

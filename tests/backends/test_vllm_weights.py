@@ -1,14 +1,14 @@
 """The check of a swap, on a transformers model dressed as vLLM's: fused layers and a repacked head."""
 
 import json
-import shutil
 from types import SimpleNamespace
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
 
-from prefladder.backends.vllm.weights import config_differences, copy_buffers, differences, missing_parts
+from backends.architectures import as_gptq, with_vision, without
+from prefladder.backends.vllm.weights import check_complete, config_differences, copy_buffers, differences
+from prefladder.errors import BackendError
 from tiny import load_plain, tiny_checkpoint
 
 
@@ -81,14 +81,36 @@ def test_another_rope_base_is_another_configuration(folder, tmp_path):
     assert config_differences(folder, other, False) == ["rope_parameters"]
 
 
-def test_a_missing_part_of_a_fused_layer_is_named(folder, tmp_path):
-    name = "model.layers.1.self_attn.k_proj.weight"
-    shutil.copy(folder / "config.json", tmp_path)
-    tensors = load_file(folder / "model.safetensors")
-    del tensors[name]
-    save_file(tensors, tmp_path / "model.safetensors")
-    assert missing_parts(tmp_path, False) == [name]
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "vocab_size": 64}
 
 
-def test_an_architecture_without_a_gate_misses_nothing(tmp_path):
-    assert missing_parts(tiny_checkpoint(tmp_path, "arcee"), False) == []
+@pytest.mark.parametrize("part", ["1.mlp.experts.2.", "1.mlp.experts.2.up_proj", "1.mlp.gate."])
+def test_a_missing_expert_or_part_of_one_is_refused(tmp_path, part):
+    assert check_complete(tiny_checkpoint(tmp_path, "qwen3_moe", **EXPERTS), False)
+    with pytest.raises(BackendError, match="lacks weights"):
+        check_complete(without(tmp_path, part), False)
+
+
+@pytest.mark.parametrize(
+    "part", ["1.mlp.down_proj", "1.mlp.down_proj.qweight", "0.mlp.up_proj.scales", "lm_head"]
+)
+def test_a_quantised_checkpoint_is_checked_too(tmp_path, part):
+    packed = as_gptq(tiny_checkpoint(tmp_path / "plain", vocab_size=64), tmp_path / "gptq")
+    assert check_complete(packed, False)
+    with pytest.raises(BackendError, match=f"lacks weights.*{part.removesuffix('.qweight')}"):
+        check_complete(without(packed, part), False)
+
+
+@pytest.mark.parametrize("model_type", ["gemma3", "qwen3_5"])
+def test_a_model_with_vision_needs_only_its_language_model(tmp_path, model_type):
+    assert check_complete(with_vision(tmp_path, model_type), False)
+    assert check_complete(without(without(tmp_path, "visual."), "vision_tower."), False)
+    with pytest.raises(BackendError, match=r"lacks weights.*layers\.1\.mlp\.down_proj"):
+        check_complete(without(tmp_path, "layers.1.mlp.down_proj"), False)
+
+
+@pytest.mark.parametrize("model_type", ["arcee", "gpt2", "gpt_neox", "phi3"])
+def test_a_whole_checkpoint_misses_nothing(tmp_path, model_type):
+    assert check_complete(
+        tiny_checkpoint(tmp_path, model_type, vocab_size=64, tie_word_embeddings=True), False
+    )

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace as Namespace
 
@@ -19,6 +20,13 @@ def record(name, **details):
 
 def logprobs(tokens):
     return {token: Namespace(logprob=-token) for token in tokens}
+
+
+@dataclass
+class EngineArgs:
+    def create_model_config(self):
+        plain = Namespace()
+        return Namespace(hf_config=plain, hf_text_config=plain, is_hybrid=False, is_attention_free=False)
 
 
 class LLM:
@@ -79,7 +87,7 @@ def differences(model, folder, buffers, tied):
 
 platform = Namespace(is_cpu=lambda: False, get_device_name=lambda: "stand-in")
 weights = Namespace(
-    missing_parts=lambda *_: [],
+    check_complete=lambda *_: True,
     config_differences=lambda _, folder, trust: ["rope_theta"] if folder.name == "other-config" else [],
     copy_buffers=lambda model: {},
     differences=differences,
@@ -87,7 +95,7 @@ weights = Namespace(
 sys.modules.update(
     {
         "torch": Namespace(),
-        "vllm": Namespace(LLM=LLM, RequestOutput=object, SamplingParams=dict),
+        "vllm": Namespace(LLM=LLM, EngineArgs=EngineArgs, RequestOutput=object, SamplingParams=dict),
         "vllm.lora.request": Namespace(LoRARequest=object),
         "vllm.platforms": Namespace(current_platform=platform),
         "vllm.sampling_params": Namespace(RequestOutputKind=Namespace(FINAL_ONLY="final")),

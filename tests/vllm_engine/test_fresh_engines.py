@@ -4,8 +4,8 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from safetensors.torch import load_file, save_file
 
+from backends.architectures import without
 from mkl_race import needs_mkl
 from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.errors import BackendError
@@ -64,10 +64,7 @@ def test_a_cache_too_small_for_one_prompt_is_out_of_memory(tmp_path):
         VllmBackend(model, SCORING_ONLY)
 
 
-def test_a_checkpoint_that_lacks_part_of_a_fused_layer_is_refused(tmp_path):
-    file = tiny_checkpoint(tmp_path) / "model.safetensors"
-    tensors = {name: tensor.clone() for name, tensor in load_file(file).items()}
-    del tensors["model.layers.1.self_attn.k_proj.weight"]
-    save_file(tensors, file)
-    with pytest.raises(BackendError, match=r"lacks model\.layers\.1\.self_attn\.k_proj\.weight"):
-        VllmBackend(local(tmp_path), SCORING_ONLY)
+def test_a_checkpoint_that_lacks_a_layer_is_refused(tmp_path):
+    folder = without(tiny_checkpoint(tmp_path), "layers.1.mlp.down_proj")
+    with pytest.raises(BackendError, match=r"lacks .*: model\.layers\.1\.mlp\.down_proj\.weight"):
+        VllmBackend(local(folder), SCORING_ONLY)

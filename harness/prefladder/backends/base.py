@@ -87,6 +87,8 @@ class GenerateRequest:
     stop: tuple[str, ...] = ()
     # The only tokens that end a reply. An engine's own end tokens may be another checkpoint's.
     stop_tokens: tuple[int, ...] = ()
+    # The prompt's last tokens, if another vLLM engine sampled them as the start of this reply.
+    begun: tuple[int, ...] = ()
     # The rest is for served models only. A tool has a `name`, a `description` and `parameters`.
     tools: tuple[Mapping[str, Any], ...] = ()
     # A JSON schema for the reply's text.

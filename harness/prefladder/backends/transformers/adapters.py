@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 
 from prefladder.backends import adapter_features
 from prefladder.backends.base import LocalModel
-from prefladder.backends.weight_faults import read_files
+from prefladder.backends.weight_faults import is_harmless, move_adapter, moved, read_files, text_prefix
 from prefladder.backends.weight_files import ADAPTER_FILES, on_disk
 from prefladder.errors import BackendError, abridge
 
@@ -43,28 +44,59 @@ def remove_adapter(network: Any) -> None:
     vars(network).pop("peft_config", None)
 
 
-@torch.no_grad()
 def with_adapter(network: Any, model: LocalModel) -> Any:
-    from peft import PeftConfig, get_peft_model
+    from peft import PeftConfig
 
     assert model.adapter is not None
-    may_come_off = is_removable(network, model.adapter)
-    added_rows = _fit_vocabulary(network, model.adapter)
-    config = PeftConfig.from_pretrained(str(model.adapter))
+    target = text_prefix(name for name, _ in network.named_parameters())
+    with tempfile.TemporaryDirectory(prefix="prefladder-") as scratch:
+        folder, source = move_adapter(model.adapter, target, Path(scratch))
+        config = PeftConfig.from_pretrained(str(folder))
+        if source != target:
+            _retarget(config, network, source, target)
+        return _adapted(network, model, config, folder)
+
+
+def _retarget(config: Any, network: Any, source: str, target: str) -> None:
+    """Its patterns were written for the training class's names, so they are matched against those."""
+    from peft.tuners.tuners_utils import check_target_module_exists
+    from peft.utils.other import get_pattern_key
+
+    trained = {name: moved(name, target, source) for name, _ in network.named_modules()}
+    if getattr(config, "target_modules", None):
+        config.target_modules = {
+            name for name, old in trained.items() if check_target_module_exists(config, old)
+        }
+        config.exclude_modules = config.layers_to_transform = config.layers_pattern = None
+    for field in ("rank_pattern", "alpha_pattern"):
+        if values := getattr(config, field, None):
+            keys = {name: get_pattern_key(values, old) for name, old in trained.items()}
+            setattr(config, field, {name: values[key] for name, key in keys.items() if key in values})
+    if config.modules_to_save:
+        config.modules_to_save = [moved(name, source, target) for name in config.modules_to_save]
+
+
+@torch.no_grad()
+def _adapted(network: Any, model: LocalModel, config: Any, folder: Path) -> Any:
+    from peft import get_peft_model
+
+    assert model.adapter is not None
+    may_come_off = is_removable(network, folder)
+    added_rows = _fit_vocabulary(network, folder)
     # The ladder names the base. The adapter's own record of it would only draw a warning.
     config.inference_mode, config.base_model_name_or_path = True, None
     adapted = get_peft_model(network, config)
     mismatch = f"the adapter {model.adapter} does not match its model"
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            loading = adapted.load_adapter(str(model.adapter), "default")
+            loading = adapted.load_adapter(str(folder), "default")
     except RuntimeError as error:
         if not (shapes := [line.strip() for line in str(error).split("\n") if "size mismatch" in line]):
             raise
         raise BackendError(f"{mismatch}: {shapes[0]} Check that 'model' is the adapter's base.") from error
     unexpected = [name for name in loading.unexpected_keys if not _SECOND_COPY.search(name)]
     # peft would leave the unmatched layers as they were, and the adapter would seem to do little.
-    if unmatched := [*loading.missing_keys, *unexpected]:
+    if unmatched := [name for name in (*loading.missing_keys, *unexpected) if not is_harmless(name)]:
         raise BackendError(f"{mismatch}: {abridge(unmatched, 3)}.")
     if added_rows and not _has_last_token(network):
         raise BackendError(

@@ -27,7 +27,13 @@ from prefladder.backends.transformers.adapters import is_removable, remove_adapt
 from prefladder.backends.transformers.cpu import fuse_lora, prepack_layers, reuse_memory
 from prefladder.backends.transformers.isolation import isolated
 from prefladder.backends.transformers.loading import load_model
-from prefladder.backends.transformers.packed import PACKABLE, PASS_TOKENS, logits_at_ends, longest_packable
+from prefladder.backends.transformers.packed import (
+    PACKABLE,
+    PASS_TOKENS,
+    forget_lengths,
+    logits_at_ends,
+    longest_packable,
+)
 from prefladder.backends.transformers.sampling import sample_replies
 from prefladder.errors import BackendError
 
@@ -121,6 +127,7 @@ class TransformersBackend:
 
     @torch.inference_mode()
     def _logprobs(self, tokens: Tokens, keep: int) -> Any:
+        forget_lengths(self._network)
         head = {"logits_to_keep": keep} if "logits_to_keep" in self._accepts else {}
         logits = self._network(input_ids=self._tensor(tokens)[None], use_cache=False, **head).logits
         return logits[0, -keep:].float().log_softmax(-1).cpu().numpy()

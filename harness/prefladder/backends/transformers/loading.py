@@ -8,8 +8,8 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from prefladder.backends.base import LocalModel
 from prefladder.backends.cpu_math import settle_cpu_math
 from prefladder.backends.transformers.adapters import check_adapter, with_adapter
-from prefladder.backends.weight_faults import refuse_unused
-from prefladder.errors import BackendError, abridge
+from prefladder.backends.weight_faults import refuse_misfits
+from prefladder.errors import BackendError
 
 
 def load_model(model: LocalModel) -> Any:
@@ -26,10 +26,7 @@ def load_model(model: LocalModel) -> Any:
         trust_remote_code=False,
         **quantization,
     )
-    # transformers fills these with random numbers and carries on.
-    if missing := sorted(loading["missing_keys"]):
-        raise BackendError(f"{model.weights} lacks weights that its config needs: {abridge(missing, 3)}.")
-    refuse_unused(model.weights, loading["unexpected_keys"], network)
+    refuse_misfits(model.weights, loading["missing_keys"], loading["unexpected_keys"])
     placements = set(getattr(network, "hf_device_map", {}).values())
     if torch.cuda.is_available() and placements & {"cpu", "disk"}:
         raise BackendError("out of memory: the weights do not fit on the visible GPUs.")

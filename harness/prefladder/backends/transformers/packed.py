@@ -33,6 +33,13 @@ def longest_packable(config: Any) -> float:
     return getattr(config, "sliding_window", None) or np.inf
 
 
+@torch.inference_mode()
+def forget_lengths(network: Any) -> None:
+    """Dynamic RoPE keeps the scaling of the longest text so far, until it is given a short one."""
+    if "dynamic" in str(getattr(network.config.get_text_config(), "rope_parameters", "")):
+        network(input_ids=torch.zeros(1, 1, dtype=torch.long, device=network.device), use_cache=False)
+
+
 def logits_at_ends(network: Any, walk: Walk) -> Iterator[tuple[list[int], Any]]:
     """For each pass, the prompts that end in it, and a row of float32 logits for each."""
     memory: dict[Any, Any] = {}

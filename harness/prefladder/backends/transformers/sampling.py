@@ -10,7 +10,12 @@ from transformers import GenerationConfig
 
 from prefladder.backends.base import GenerateRequest, NotFinite, Reply
 from prefladder.backends.prefix_tree import Walk
-from prefladder.backends.transformers.packed import PASS_TOKENS, logits_at_ends, longest_packable
+from prefladder.backends.transformers.packed import (
+    PASS_TOKENS,
+    forget_lengths,
+    logits_at_ends,
+    longest_packable,
+)
 
 # The most tokens, of prompts and replies together, whose keys and values are held at once.
 _BATCH_TOKENS = defaultdict(lambda: 8_192, cuda=32_768)
@@ -30,6 +35,7 @@ def sample_replies(
     # A model that cannot be packed at all may not take padding either.
     for batch in _batches(others, _BATCH_TOKENS[network.device.type] if limit else 0):
         rows = [_Row(requests[number], tokenizer) for number in batch]
+        forget_lengths(network)
         _run(network, rows)
         yield from zip(batch, (row.reply() for row in rows), strict=True)
 

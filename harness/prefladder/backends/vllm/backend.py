@@ -2,10 +2,12 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from prefladder.backends.base import GenerateRequest, LocalModel, Prompt, Reply, Score, ScoreRequest, Workload
 from prefladder.backends.choice import vllm_precision_refusals
@@ -23,20 +25,39 @@ class VllmBackend:
     def __init__(self, model: LocalModel, workload: Workload) -> None:
         if problems := obstacles(model):
             raise BackendError(" ".join(problems))
-        self._model = model
+        self._model, self._workload = model, workload
         # Why the last swap was declined.
         self.swap_refusal = ""
-        self._worker = Worker()
-        self._description: dict[str, str] = self._worker.call("start", model, workload)
+        self._start(is_long=False)
+        self._switch: int | None = self._worker.call("rope_switch")
 
     def describe(self) -> dict[str, str]:
         return dict(self._description)
 
     def score(self, requests: Sequence[ScoreRequest]) -> Iterator[tuple[int, Score]]:
-        return self._worker.stream("score", _tokens_only(requests))
+        for is_long in (self._is_long, not self._is_long):
+            alike = {n: each for n, each in enumerate(requests) if self._needs_long(each) == is_long}
+            yield from self._ask("score", alike, is_long)
 
     def generate(self, requests: Sequence[GenerateRequest]) -> Iterator[tuple[int, Reply]]:
-        return self._worker.stream("generate", _tokens_only(requests))
+        """A reply that outgrows the usual position encoding goes on in the other, as on transformers."""
+        long, short = {}, {}
+        for number, each in enumerate(requests):
+            if self._needs_long(each):
+                long[number] = each
+            else:
+                room = self._switch + 1 - each.prompt.length if self._switch else each.max_tokens
+                short[number] = replace(each, max_tokens=min(each.max_tokens, room))
+        for number, reply in self._ask("generate", short, is_long=False):
+            request = requests[number]
+            if reply.finish == "length" and (left := request.max_tokens - len(reply.tokens)):
+                prompt = Prompt("", np.concatenate([request.prompt.tokens, reply.tokens]))
+                # With the same seed, it would draw the same random numbers again.
+                seed = int(np.random.default_rng(request.seed).integers(2**31))
+                long[number] = replace(request, prompt=prompt, begun=reply.tokens, max_tokens=left, seed=seed)
+            else:
+                yield number, reply
+        yield from self._ask("generate", long, is_long=True)
 
     def cached_tokens(self) -> int:
         """How many prompt tokens the prefix cache has supplied since the engine started."""
@@ -64,6 +85,24 @@ class VllmBackend:
     def close(self) -> None:
         self._worker.close()
 
+    def _start(self, is_long: bool) -> None:
+        self._worker, self._is_long = Worker(), is_long
+        self._description: dict[str, str] = self._worker.call("start", self._model, self._workload, is_long)
+
+    def _needs_long(self, request: Request) -> bool:
+        return self._switch is not None and request.prompt.length > self._switch
+
+    def _ask(self, command: str, requests: dict[int, Request], is_long: bool) -> Iterator[tuple[int, Any]]:
+        """Under LongRoPE, long texts have another position encoding, and an engine holds only one."""
+        if not requests:
+            return
+        if is_long != self._is_long:
+            self._worker.close()
+            self._start(is_long)
+        numbers = list(requests)
+        for position, answer in self._worker.stream(command, _tokens_only(requests.values())):
+            yield numbers[position], answer
+
 
 def obstacles(model: LocalModel) -> list[str]:
     """Every reason why vLLM cannot run this checkpoint on this machine."""
@@ -74,7 +113,7 @@ def _settings(model: LocalModel) -> tuple[object, ...]:
     return model.dtype, model.quantize, model.tensor_parallel, model.engine_options
 
 
-def _tokens_only(requests: Sequence[Request]) -> list[Request]:
+def _tokens_only(requests: Iterable[Request]) -> list[Request]:
     """The text and messages would triple what is copied to the worker."""
     return [replace(request, prompt=Prompt("", request.prompt.tokens)) for request in requests]
 

@@ -1,14 +1,17 @@
 """Scoring, sampling and swapping on a live vLLM engine. Only the worker process imports this."""
 
 import itertools
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from vllm import LLM, RequestOutput, SamplingParams
+from vllm import LLM, EngineArgs, RequestOutput, SamplingParams
 from vllm.lora.request import LoRARequest
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
@@ -16,8 +19,8 @@ from vllm.tokenizers import get_tokenizer
 
 from prefladder.backends.base import GenerateRequest, LocalModel, Reply, Score, ScoreRequest, Workload
 from prefladder.backends.vllm import weights as vllm_weights
-from prefladder.backends.vllm.options import engine_options
-from prefladder.backends.vllm.support import adapted_layers, lora_rank
+from prefladder.backends.vllm.options import engine_options, for_architecture, rope_switch
+from prefladder.backends.vllm.support import lora_rank
 from prefladder.errors import BackendError, abridge
 
 Request = TypeVar("Request", ScoreRequest, GenerateRequest)
@@ -27,11 +30,15 @@ MAX_LABEL_TOKENS = 128
 
 
 class Engine:
-    def __init__(self, model: LocalModel, workload: Workload) -> None:
+    def __init__(self, model: LocalModel, workload: Workload, is_long: bool, scratch: Path) -> None:
         self._trust_remote_code = model.engine_options.get("trust_remote_code", False)
-        if missing := vllm_weights.missing_parts(model.weights, self._trust_remote_code):
-            raise BackendError(f"{model.weights} lacks {abridge(missing, 3)}. Save or download it again.")
-        self._options = engine_options(model, workload, current_platform.is_cpu())
+        self._scratch = scratch
+        is_checked = vllm_weights.check_complete(model.weights, self._trust_remote_code)
+        options = engine_options(model, workload, current_platform.is_cpu())
+        known = {field.name for field in fields(EngineArgs)}
+        config = EngineArgs(**{key: options[key] for key in options.keys() & known}).create_model_config()
+        self._rope_switch = rope_switch(config.hf_text_config)
+        self._options = for_architecture(options, config, is_long, is_checked)
         self._llm = LLM(**self._options)
         self._engine = self._llm.llm_engine
         if current_platform.is_cpu() and self._options["enforce_eager"]:
@@ -64,6 +71,9 @@ class Engine:
             raise BackendError("this engine was started for a workload with no replies.")
         for position, output in self._run(requests, _sampling_parameters):
             yield position, _reply(requests[position], output, self._tokenizer)
+
+    def rope_switch(self) -> int | None:
+        return self._rope_switch
 
     def cached_tokens(self) -> int:
         return self._cached_tokens
@@ -105,18 +115,19 @@ class Engine:
     def _use_adapter(self, model: LocalModel) -> None:
         if model.adapter is None:
             return
-        tensors = vllm_weights.read_tensors(model.weights)
-        # vLLM would skip these layers without a word.
-        if unknown := sorted(
-            name for name in adapted_layers(model.adapter) if f"{name}.weight" not in tensors
-        ):
-            raise BackendError(
-                f"{model.adapter} adapts layers that {model.weights} lacks: {abridge(unknown, 3)}. "
-                "Check that `model` is the adapter's base."
-            )
         number = next(self._adapter_ids)
-        self._adapter = LoRARequest(f"adapter-{number}", number, str(model.adapter))
+        # vLLM maps an adapter's names to its layers as it maps the checkpoint's.
+        folder = vllm_weights.named_as(
+            model.adapter, model.weights, Path(tempfile.mkdtemp(dir=self._scratch))
+        )
+        self._adapter = LoRARequest(f"adapter-{number}", number, str(folder))
         self._engine.add_lora(self._adapter)
+        unmatched, *_ = self._llm.apply_model(partial(_unmatched_layers, number))
+        if unmatched:
+            raise BackendError(
+                f"{model.adapter} adapts layers that vLLM does not find in {model.weights}: "
+                f"{abridge(unmatched, 3)}. If `model` is the adapter's base, use --backend transformers."
+            )
 
     def _run(
         self, requests: Sequence[Request], parameters: Callable[[Request], SamplingParams]
@@ -139,6 +150,12 @@ class Engine:
                 running -= 1
                 self._cached_tokens += output.num_cached_tokens or 0
                 yield int(output.request_id), output
+
+
+def _unmatched_layers(adapter_id: int, network: Any) -> list[str]:
+    """vLLM skips these without a word."""
+    manager = network.lora_manager
+    return sorted(manager.get_adapter(adapter_id).loras.keys() - manager.modules.keys())
 
 
 def _within_token_limit(request: ScoreRequest) -> list[ScoreRequest]:
@@ -192,7 +209,7 @@ def _reply(request: GenerateRequest, output: RequestOutput, tokenizer: Any) -> R
     sampled = output.outputs[0]
     if sampled.finish_reason not in ("stop", "length"):
         raise BackendError(f"a reply ended with '{sampled.finish_reason}'.")
-    tokens = tuple(sampled.token_ids)
+    tokens = (*request.begun, *sampled.token_ids)
     ended = tokens[-1] in request.stop_tokens
     text = tokenizer.decode(list(tokens[:-1] if ended else tokens), skip_special_tokens=False)
     if ended or sampled.finish_reason == "length":

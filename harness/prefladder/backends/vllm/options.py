@@ -7,11 +7,16 @@ from typing import Any
 
 from prefladder.backends.base import LocalModel, Workload
 from prefladder.backends.vllm.support import lora_rank
+from prefladder.errors import BackendError
 
 # Compiling takes minutes and saves a fraction of the time, so it waits for work that keeps a 7B
 # model busy for tens of minutes. These are estimates; `enforce_eager` in the options overrides them.
 COMPILE_FROM_PROMPT_TOKENS = 50_000_000
 COMPILE_FROM_REPLY_TOKENS = 2_000_000
+
+# Each running sequence of a recurrent or hybrid model holds a large cache block. Compiled, vLLM refuses to
+# start with fewer blocks than `max_num_seqs`, which it would set to 1,024 on an H100.
+RECURRENT_SEQUENCES = 128
 
 RANK_EXTENSION = "prefladder.backends.vllm.rank.Rank"
 
@@ -39,6 +44,8 @@ def engine_options(model: LocalModel, workload: Workload, on_cpu: bool) -> dict[
         "logprobs_mode": "raw_logprobs",
         "generation_config": "vllm",
         "use_tqdm_on_load": False,
+        # Otherwise a model with vision needs its image processor's files, and memory for images.
+        "language_model_only": True,
     }
     options |= _cpu_sizes() if on_cpu else _gpu_sizes(workload)
     if on_cpu:
@@ -49,10 +56,54 @@ def engine_options(model: LocalModel, workload: Workload, on_cpu: bool) -> dict[
         options |= {"enable_lora": True, "max_lora_rank": rank}
     if model.quantize == "nf4":
         options["quantization"] = "bitsandbytes"
-    options |= model.engine_options
+    return options | dict(model.engine_options)
+
+
+def for_architecture(options: dict[str, Any], config: Any, is_long: bool, is_checked: bool) -> dict[str, Any]:
+    """The keywords, with those that depend on vLLM's `ModelConfig`. See `rope_switch` for `is_long`."""
+    ours: dict[str, Any] = {}
+    if config.is_hybrid or config.is_attention_free:
+        ours["max_num_seqs"] = RECURRENT_SEQUENCES
+    if not is_checked:
+        ours["worker_extension_cls"] = RANK_EXTENSION
+        ours["model_loader_extra_config"] = {"enable_weights_track": True}
+    return (
+        ours
+        | options
+        | {"hf_overrides": _overrides(config.hf_config, options.get("hf_overrides", {}), is_long)}
+    )
+
+
+def rope_switch(config: Any) -> int | None:
+    """The longest text that has the model's usual position encoding, if longer texts have another."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        return rope["original_max_position_embeddings"]
+    # With `alpha`, the scaling is fixed in spite of its name.
+    is_dynamic = rope.get("rope_type") == "dynamic" and "alpha" not in rope
+    return config.max_position_embeddings if is_dynamic else None
+
+
+def _overrides(config: Any, users: dict[str, Any], is_long: bool) -> dict[str, Any]:
+    """For the config and those inside it, since a model with vision reads these from its `text_config`."""
     # bfloat16 logits are up to 0.125 apart, which would tie the labels.
-    options["hf_overrides"] = {"head_dtype": "float32"} | options.get("hf_overrides", {})
-    return options
+    overrides = {"head_dtype": "float32"} | users
+    for key, inner in vars(config).items():
+        if hasattr(inner, "get_text_config"):
+            given = {"head_dtype": overrides["head_dtype"]} | users.get(key, {})
+            overrides[key] = _overrides(inner, given, is_long)
+    if switch := rope_switch(config):
+        rope = config.rope_parameters
+        if is_long and rope["rope_type"] == "dynamic":
+            raise BackendError(
+                f"past {switch:,} tokens, this model's position encoding would depend on the other texts "
+                "in vLLM's batch. Use --backend transformers."
+            )
+        # vLLM picks LongRoPE's factors by `max_model_len`. With both sets the same, its pick cannot matter.
+        wanted, other = ("long_", "short_") if is_long else ("short_", "long_")
+        same = {key.replace(wanted, other): value for key, value in rope.items() if key.startswith(wanted)}
+        overrides["rope_parameters"] = rope | same
+    return overrides
 
 
 def _gpu_sizes(workload: Workload) -> dict[str, Any]:

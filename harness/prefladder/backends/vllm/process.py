@@ -23,6 +23,7 @@ SHUTDOWN_SECONDS = 20
 
 TOO_LITTLE_MEMORY = re.compile(
     "No available memory for the cache|larger than the available KV cache|Free memory on device"
+    "|exceeds available Mamba cache"
 )
 LOGGED_ERROR = re.compile(r"\b\w+Error: .+")
 

@@ -39,10 +39,6 @@ def lora_rank(adapter: Path) -> int:
     return min(offered for offered in LORA_RANKS if offered >= rank)
 
 
-def adapted_layers(adapter: Path) -> set[str]:
-    return {match[1] for name in _tensor_names(adapter) if (match := LORA_TENSOR.fullmatch(name))}
-
-
 def _unsupported_weights(adapter: Path, config: dict[str, Any]) -> list[str]:
     if not (adapter / "adapter_model.safetensors").exists():
         return ["no adapter_model.safetensors"]

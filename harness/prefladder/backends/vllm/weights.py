@@ -5,18 +5,29 @@ made when that layer is loaded. A tied head has no tensor of its own in the chec
 updates its parameter, through the embeddings, and leaves its copy as it was.
 """
 
-import itertools
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+)
 
 from prefladder.backends.vllm.files import weight_files
-from prefladder.backends.weight_faults import read_files, refuse_unused
+from prefladder.backends.weight_faults import move_adapter, read_files, refuse_misfits, text_prefix
+from prefladder.errors import BackendError
 
 PROBE_ROWS = 512
-FUSED_PARTS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
+
+# What quantised checkpoints call a layer's weight, its scales, and all else that they store beside it.
+_PACKED = re.compile(r"(qweight|weight_packed)$")
+_SCALES = ("scales", "qzeros", "weight_scale", "weight_scale_inv")
+_EXTRA = re.compile(r"\.(scales|qzeros|g_idx|SCB|weight(?!_packed)[._].+|\w+_(scale|zero_point))$")
 
 # Keys of config.json that differ between stages and change no computation here.
 IRRELEVANT_KEYS = {
@@ -37,32 +48,67 @@ def read_tensors(folder: Path) -> dict[str, torch.Tensor]:
     return read_files(weight_files(folder))
 
 
-def missing_parts(folder: Path, trust_remote_code: bool) -> list[str]:
-    """vLLM counts a fused layer as loaded once any part of it is, and computes with the rest unset.
+def check_complete(folder: Path, trust_remote_code: bool) -> bool:
+    """Refuses missing and unused tensors, by having transformers load their shapes. False if it cannot.
 
-    Raises for the opposite fault: tensors that the config has no place for.
+    vLLM counts every linear layer as loaded, and computes with whatever was in its memory.
     """
-    names = read_tensors(folder).keys()
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+        is_quantized = bool(vars(config).pop("quantization_config", None))
+        is_text = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING or hasattr(config, "auto_map")
         with torch.device("meta"):
-            skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=trust_remote_code)
-    except (ValueError, ImportError):
-        # Only vLLM can build this architecture.
-        return []
-    places = skeleton.state_dict().keys()
-    # Otherwise the files go by names of their own, as experts and quantised weights do.
-    if dict(skeleton.named_parameters()).keys() <= names and not getattr(config, "quantization_config", None):
-        refuse_unused(folder, names - places, skeleton)
-    siblings = {
-        name.replace(f".{part}.", f".{sibling}.")
-        for parts in FUSED_PARTS
-        for part, sibling in itertools.permutations(parts, 2)
-        for name in names
-        if name.endswith(".weight")
-    }
-    # Some architectures have no gate, or share keys between layers.
-    return sorted((siblings - names) & places)
+            auto = AutoModelForCausalLM if is_text else AutoModelForImageTextToText
+            skeleton = auto.from_config(config, trust_remote_code=trust_remote_code)
+    except Exception:  # Only vLLM can build this architecture, or the checkpoint's own code is outdated.
+        return False
+    shapes = {name: tensor.to("meta") for name, tensor in read_tensors(folder).items()}
+    if is_quantized:
+        refuse_misfits(folder, _missing_scales(shapes), ())
+        shapes = {
+            _PACKED.sub("weight", name): each for name, each in shapes.items() if not _EXTRA.search(name)
+        }
+    try:
+        _, loading = type(skeleton).from_pretrained(
+            None,
+            config=skeleton.config,
+            state_dict={name: torch.empty(each.shape, device="meta") for name, each in shapes.items()},
+            device_map="meta",
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            use_kernels=False,
+        )
+    except RuntimeError as error:
+        if is_quantized:
+            return False
+        raise BackendError(
+            f"{folder} lacks weights that its config needs: the parts of a layer, such as its experts, "
+            "do not add up. Save or download it again."
+        ) from error
+    missing, unused = loading["missing_keys"], loading["unexpected_keys"]
+    if is_quantized:
+        # Other formats have names of their own for a layer's weight.
+        stored = {name.rpartition(".")[0] for name in unused}
+        missing, unused = {name for name in missing if name.rpartition(".")[0] not in stored}, ()
+    # Experts are stacked along the first of three axes, which no format packs.
+    short = (name for name, has, needs in loading["mismatched_keys"] if len(needs) == 3 and has[0] < needs[0])
+    refuse_misfits(folder, [*missing, *short], unused)
+    return True
+
+
+def _missing_scales(tensors: Mapping[str, torch.Tensor]) -> set[str]:
+    """Layers whose weights are stored alike need the same scales."""
+    alike = defaultdict(list)
+    for name, tensor in tensors.items():
+        layer, _, kind = name.rpartition(".")
+        if _PACKED.fullmatch(kind) or (kind == "weight" and tensor.element_size() == 1):
+            alike[kind, tensor.dtype].append(layer)
+    needed = ({f"{layer}.{scale}" for layer in layers} for layers in alike.values() for scale in _SCALES)
+    return {name for names in needed if names & tensors.keys() for name in names - tensors.keys()}
+
+
+def named_as(adapter: Path, weights: Path, scratch: Path) -> Path:
+    return move_adapter(adapter, text_prefix(read_tensors(weights)), scratch)[0]
 
 
 def config_differences(first: Path, second: Path, trust_remote_code: bool) -> list[str]:

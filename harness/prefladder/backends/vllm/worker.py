@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from prefladder.errors import BackendError
 
@@ -21,7 +22,7 @@ def main() -> None:
     # Answers queue up here, so the engine keeps running while the parent writes to disk.
     with ThreadPoolExecutor(max_workers=1) as sender:
         try:
-            _serve(connection, sender)
+            _serve(connection, sender, Path(scratch))
         except Exception as error:
             traceback.print_exc()
             cause = str(error) if isinstance(error, BackendError) else _with_causes(error)
@@ -30,12 +31,12 @@ def main() -> None:
     os._exit(0)
 
 
-def _serve(connection: Connection, sender: ThreadPoolExecutor) -> None:
+def _serve(connection: Connection, sender: ThreadPoolExecutor, scratch: Path) -> None:
     # Imported here so that a missing or broken vLLM is reported like any other failure.
     from prefladder.backends.vllm.engine import Engine
 
-    _, arguments = connection.recv()
-    engine = Engine(*arguments)
+    _, (model, workload, is_long) = connection.recv()
+    engine = Engine(model, workload, is_long, scratch)
     sender.submit(connection.send, engine.describe())
     while True:
         try:
