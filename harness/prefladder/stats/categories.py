@@ -5,13 +5,23 @@ largest set get NaN. A category that some deletion would lose, such as one of a 
 and has no interval. `category` is −1 for an item that has none.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from prefladder.stats.gains import gain_error, wording_gains
 from prefladder.stats.jackknife import Array, Indices, Mask, Replicates, always_known, known_mean
-from prefladder.stats.least_squares import ItemScores, indicator, solve_differences
+from prefladder.stats.least_squares import (
+    ItemScores,
+    components,
+    indicator,
+    label_means,
+    solve_differences,
+    solve_normal_equations,
+)
 
 
 @dataclass(frozen=True)
@@ -31,48 +41,19 @@ def blocked(scores: ItemScores, category: Indices, block: Indices, count: int) -
     Without the intercepts, a block that lacks a well-liked category would flatter the others.
     """
     wording, item = np.nonzero((scores.group >= 0) & (category >= 0))
-    if len(item) == 0:
+    values, group = scores.values[..., wording, item], scores.group[wording, item]
+    if len(item) == 0 or not np.isfinite(values).all():
         return _unknown(scores, count)
-    datasets, wordings = scores.values.shape[:-2], len(scores.group)
-    values = scores.values[..., wording, item].reshape(-1, len(item)).T
-    group, groups = scores.group[wording, item], scores.group.max() + 1
-    size = np.maximum(np.bincount(group, minlength=groups), 1)[:, None]
-    in_group, in_category = indicator(group, groups), indicator(category[item], count)
-    within = values - (in_group @ values / size)[group]
-    members = (in_group @ in_category.T).toarray()
-
-    def normal_equations(part: Indices, parts: int) -> tuple[Array, Array]:
-        """Each part's share. A group lies within one block and one wording, so the shares add up."""
-        owner = np.full(groups, -1)
-        owner[group] = part
-        shares = [(members[owner == each], size[owner == each]) for each in range(parts)]
-        matrix = np.array([np.diag(held.sum(axis=0)) - held.T @ (held / n) for held, n in shares])
-        totals = indicator(part * count + category[item], parts * count) @ within
-        return matrix, totals.reshape(parts, count, -1)
-
-    def solve(matrix: Array, totals: Array, kept: Mask) -> Array:
-        return _solve_linked(matrix, totals, kept).reshape(len(matrix), *datasets, count)
-
-    blocks, block_index = np.unique(block[item], return_inverse=True)
-    by_block, by_wording = normal_equations(block_index, len(blocks)), normal_equations(wording, wordings)
-    matrix, totals = (shares.sum(axis=0) for shares in by_wording)
-    full = solve(matrix[None], totals[None], np.ones(count, bool))[0]
-    scored = always_known(full)
-    used = np.unique(wording)
-    without_block = solve(matrix - by_block[0], totals - by_block[1], scored)
-    without_wording = solve(matrix - by_wording[0][used], totals - by_wording[1][used], scored)
-
-    placed = scored[category[item]]
-    residual = values[placed] - full.reshape(-1, count).T[category[item][placed]]
-    with np.errstate(invalid="ignore"):
-        summing = indicator(group[placed], groups)
-        intercept = summing @ residual / summing.sum(axis=1)[:, None]
-    items = scores.values - intercept.T.reshape(*datasets, groups)[..., scores.group]
+    regression = _Regression(values, group, category[item], count)
+    full, used = regression.full, np.unique(wording)
+    without_block, without_wording = regression.without(block[item]), regression.without(wording)
+    intercept = label_means(values - full[..., category[item]], group, scores.group.max() + 1)
+    items = scores.values - intercept[..., scores.group]
     return Scores(
         items,
         scores.group,
         _replicates(full, [without_block], without_wording, items[..., used, :], category),
-        _whole(solve(*by_wording, scored), scored),
+        _whole(regression.within(wording, len(scores.group)), regression.scored),
     )
 
 
@@ -91,45 +72,99 @@ def unblocked(scores: ItemScores, category: Indices, count: int) -> Scores:
     items[..., wording, item] = scores.values[..., wording, item] + level[..., group]
 
     score = known_mean(items, axis=-2)
-    members = [np.flatnonzero(always_known(score) & (category == each)) for each in range(count)]
-
-    def means(of: Array) -> Array:
-        result = np.empty((*of.shape[:-1], count))
-        for each, own in enumerate(members):
-            result[..., each] = known_mean(of[..., own], axis=-1)
-        return result
-
-    full = means(score)
-    scored = always_known(full)
+    member = np.where(always_known(score), category, -1)
+    ends = np.bincount(member + 1, minlength=count + 1).cumsum()
+    sizes = np.diff(ends)
+    full = label_means(score, member, count)
+    scored, replicated = always_known(full), np.where(sizes > 1, full, np.nan)
     strata = []
-    for each, own in enumerate(members):
+    for each, own in enumerate(np.split(member.argsort(stable=True), ends)[1:-1]):
         if len(own) > 1:
-            deleted = np.repeat(full[None], len(own), axis=0)
+            deleted = np.repeat(replicated[None], len(own), axis=0)
             deleted[..., each] += (full[..., each] - np.moveaxis(score[..., own], -1, 0)) / (len(own) - 1)
             strata.append(deleted)
     others = [known_mean(np.delete(items, each, axis=-2), axis=-2) for each in np.unique(wording)]
-    lone = np.array([len(own) < 2 for own in members], bool)
-    without_wording = np.where(lone, np.nan, means(np.array(others)))
-    strata = [np.where(lone, np.nan, deleted) for deleted in strata]
+    without_wording = np.where(sizes > 1, label_means(np.array(others), member, count), np.nan)
     centre = known_mean(full if scored.any() else score, axis=-1)
     return Scores(
         items - centre[..., None, None],
         scores.group,
         _replicates(full, strata, without_wording, items[..., np.unique(wording), :], category),
-        _whole(means(np.moveaxis(items, -2, 0)), scored),
+        _whole(label_means(np.moveaxis(items, -2, 0), member, count), scored),
     )
 
 
-def _solve_linked(matrix: Array, totals: Array, kept: Mask) -> Array:
-    """Solve each system for its largest linked set of kept categories: (systems, data sets, categories)."""
-    eigenvalues, vectors = np.linalg.eigh(matrix)
-    null = eigenvalues < 1e-8
-    inverse = (vectors / np.where(null, np.inf, eigenvalues)[:, None]) @ vectors.mT
-    # The projection onto the null space is 1/size within a linked set, and zero between sets.
-    linked = ((vectors * null[:, None]) @ vectors.mT > 0.5 / len(kept)) & kept & kept[:, None]
-    largest = linked[np.arange(len(matrix)), linked.sum(axis=-1).argmax(axis=-1)]
-    largest &= largest.sum(axis=-1, keepdims=True) > 1
-    return np.where(largest[:, None], (inverse @ totals).mT, np.nan)
+class _Regression:
+    """Scores regressed on category, with an intercept for each group, on many subsets at once.
+
+    `part` numbers each score's block or wording, and no group spans two parts. A fit has the shape
+    (parts, ..., categories), and is centred on its largest set of linked categories, with NaN for the rest.
+    """
+
+    def __init__(self, values: Array, group: Indices, category: Indices, count: int) -> None:
+        self.group, self.category, self.count, self.datasets = group, category, count, values.shape[:-1]
+        self.size = np.maximum(np.bincount(group), 1)
+        centred = values - label_means(values, group, len(self.size))[..., group]
+        self.values = centred.reshape(-1, len(group)).T
+        self.scored = self._linked(np.ones(len(group), bool), np.ones(count, bool))
+        self.whole = self._normal_equations(np.zeros_like(group), 1)
+        self.full = self._solve(*self.whole, self.scored[None])[0]
+
+    def within(self, part: Indices, parts: int) -> Array:
+        """A fit on each part alone."""
+        linked = [self._linked(part == each, self.scored) for each in range(parts)]
+        return self._solve(*self._normal_equations(part, parts), np.array(linked))
+
+    def without(self, part: Indices) -> Array:
+        """A fit without each part that has scores. Its equations are the whole's less the part's."""
+        numbers, part = np.unique(part, return_inverse=True)
+        whole, totals, counts = self.whole
+        share, part_totals, part_counts = self._normal_equations(part, len(numbers))
+        # Only a group that joins categories in a spanning tree can be the last link between any.
+        nodes = self.count + len(self.size)
+        edges = coo_array((self.group + 1.0, (self.count + self.group, self.category)), shape=(nodes, nodes))
+        joins = np.bincount(np.ravel(minimum_spanning_tree(edges).nonzero()), minlength=nodes) > 1
+        linked = np.tile(self.scored, (len(numbers), 1))
+        for each in np.unique(part[joins[self.count + self.group]]):
+            linked[each] = self._linked(part != each, self.scored)
+        return self._solve(lambda x: whole(x) - share(x), totals - part_totals, counts - part_counts, linked)
+
+    def _normal_equations(self, part: Indices, parts: int) -> tuple[Callable[[Array], Array], Array, Array]:
+        """Each part's matrix as a function, and its totals and counts, on (categories, parts, data sets)."""
+        cell, cells = self.category * parts + part, self.count * parts
+        members = coo_array(
+            (self.size[self.group] ** -0.5, (cell, self.group)), (cells, len(self.size))
+        ).tocsr()
+        counts = np.bincount(cell, minlength=cells).astype(float)[:, None]
+        # With few categories their own square is the smaller matrix; with many, the groups are fewer.
+        square = members @ members.T if parts == 1 and cells < len(self.size) else None
+
+        def multiply(x: Array) -> Array:
+            columns = x.reshape(cells, -1)
+            group_means = members @ (members.T @ columns) if square is None else square @ columns
+            return np.reshape(counts * columns - group_means, x.shape)
+
+        shape = self.count, parts, -1
+        return multiply, (indicator(cell, cells) @ self.values).reshape(shape), counts.reshape(shape)
+
+    def _linked(self, rows: Mask, kept: Mask) -> Mask:
+        """The largest set of `kept` categories that these scores link, if it has two."""
+        nodes = self.count + len(self.size)
+        component = components(self.category[rows], self.count + self.group[rows], nodes)[: self.count]
+        kept = kept & (component >= 0)
+        sizes = np.bincount(component + 1, kept)[component + 1] * kept
+        return np.asarray((component == component[sizes.argmax()]) & (sizes > 1))
+
+    def _solve(self, multiply: Callable[[Array], Array], totals: Array, counts: Array, linked: Mask) -> Array:
+        inside = linked.T[..., None]
+
+        def centred(x: Array) -> Array:
+            """The equations leave the zero open, so rounding error along it could never be solved for."""
+            return np.asarray(inside * (x - (x * inside).sum(axis=0) / np.maximum(inside.sum(axis=0), 1)))
+
+        fits = solve_normal_equations(lambda x: centred(multiply(x)), centred(totals), counts, self.values)
+        fits = np.ascontiguousarray(np.moveaxis(np.where(inside, centred(fits), np.nan), 0, -1))
+        return fits.reshape(len(linked), *self.datasets, self.count)
 
 
 def _replicates(

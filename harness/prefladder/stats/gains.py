@@ -6,6 +6,7 @@ The spread between categories is left out, because it holds the effect under tes
 import numpy as np
 
 from prefladder.stats.jackknife import Array, Indices, always_known, known_mean
+from prefladder.stats.least_squares import label_means
 
 
 def gain_error(sizes: Indices, wordings: int) -> float:
@@ -16,10 +17,10 @@ def gain_error(sizes: Indices, wordings: int) -> float:
 
 def wording_gains(items: Array, category: Indices) -> Array:
     """From scores on one scale, (..., wordings, items), to (wordings, ...). NaN with no two items alike."""
-    known = always_known(items, kept_axes=2)
-    variances = np.full((*items.shape[:-1], category.max(initial=-1) + 1), np.nan)
-    for wording, each in np.ndindex(variances.shape[-2:]):
-        own = np.flatnonzero(known[wording] & (category == each))
-        if len(own) > 1:
-            variances[..., wording, each] = items[..., wording, own].var(axis=-1, ddof=1)
+    known, count = always_known(items, kept_axes=2), category.max(initial=0) + 1
+    variances = np.empty((*items.shape[:-1], count))
+    for wording, label in enumerate(np.where(known, category, -1)):
+        scores, sizes = items[..., wording, :], np.bincount(label + 1, minlength=count + 1)[1:]
+        squares = label_means((scores - label_means(scores, label, count)[..., label]) ** 2, label, count)
+        variances[..., wording, :] = squares * sizes / np.where(sizes > 1, sizes - 1, np.nan)
     return np.moveaxis(np.sqrt(known_mean(variances, axis=-1)), -1, 0)

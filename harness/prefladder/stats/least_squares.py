@@ -4,10 +4,11 @@ The scores are linear in the log-odds, so an additive position bias cancels exac
 only grows more confident has its scores multiplied. A logistic fit does neither.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array, diags_array
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import LinearOperator, cg
 
@@ -58,22 +59,46 @@ def solve_differences(one: Indices, other: Indices, difference: Array, nodes: in
     columns = difference.reshape(-1, len(one)).T
     totals = (indicator(one, nodes) - indicator(other, nodes)) @ columns
     edges = _edges(one, other, nodes)
-    normal = laplacian((edges + edges.T).tocsr())
-    # Conjugate gradients take one step on complete blocks, and never factorise a large sparse design.
-    flat, unfinished = cg(
-        _on_columns(normal.tocsr(), totals.shape),
-        totals.ravel(),
-        M=_on_columns(diags_array(1 / np.maximum(normal.diagonal(), 1)), totals.shape),
-        rtol=1e-13,
-        atol=1e-13 * np.linalg.norm(columns),
-    )
-    if unfinished:
-        raise ArithmeticError("least squares did not converge")
-    values = flat.reshape(totals.shape)[linked]
+    normal = laplacian((edges + edges.T).tocsr()).tocsr()
+    values = solve_normal_equations(normal.dot, totals, normal.diagonal()[:, None], columns)[linked]
     members = indicator(component[linked], component.max() + 1)
     values -= (members @ values / np.bincount(component[linked])[:, None])[component[linked]]
     solution[..., linked] = values.T.reshape(*difference.shape[:-1], -1)
     return solution, component
+
+
+def solve_normal_equations(
+    multiply: Callable[[Array], Array], totals: Array, diagonal: Array, observed: Array
+) -> Array:
+    """An x with multiply(x) = totals, to the rounding error of the `observed` values that they sum.
+
+    Conjugate gradients take one step on complete blocks, and never factorise a large sparse design.
+    """
+
+    def operator(function: Callable[[Array], Array]) -> LinearOperator:
+        shape = totals.size, totals.size
+        return LinearOperator(shape, lambda flat: function(flat.reshape(totals.shape)).ravel(), dtype=float)
+
+    flat, unfinished = cg(
+        operator(multiply),
+        totals.ravel(),
+        M=operator(lambda residual: residual / np.maximum(diagonal, 1)),
+        rtol=1e-13,
+        atol=1e-13 * np.linalg.norm(observed),
+    )
+    if unfinished:
+        raise ArithmeticError("least squares did not converge")
+    return np.reshape(flat, totals.shape)
+
+
+def label_means(values: Array, label: Indices, labels: int) -> Array:
+    """From (..., items) to (..., labels), leaving out NaN and the label −1. NaN for a label with no value."""
+    summing, columns = indicator(label + 1, labels + 1), values.reshape(-1, len(label)).T
+    if (missing := np.isnan(columns)).any():
+        sums, counts = summing @ np.where(missing, 0, columns), summing @ ~missing
+    else:
+        sums, counts = summing @ columns, summing.sum(axis=1)[:, None]
+    return np.reshape((sums / np.where(counts > 0, counts, np.nan))[1:].T, (*values.shape[:-1], labels))
 
 
 def indicator(label: Indices, labels: int) -> coo_array:
@@ -83,8 +108,3 @@ def indicator(label: Indices, labels: int) -> coo_array:
 
 def _edges(one: Indices, other: Indices, nodes: int) -> coo_array:
     return coo_array((np.ones(len(one)), (one, other)), shape=(nodes, nodes))
-
-
-def _on_columns(matrix: coo_array, shape: tuple[int, int]) -> LinearOperator:
-    size = shape[0] * shape[1]
-    return LinearOperator((size, size), lambda flat: (matrix @ flat.reshape(shape)).ravel(), dtype=float)
