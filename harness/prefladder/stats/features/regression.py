@@ -5,7 +5,8 @@ feature's number of levels. Results run over every level but the references, fea
 
 The fit has no penalty, since ridge returns 0 for an absent level and splits an effect between duplicates.
 Its variance is HC3 (MacKinnon and White 1985, Journal of Econometrics 29, 305–325): that of deleting one
-question at a time, under all its wordings.
+question at a time, under all its wordings. A question is a text: `text` has a number for each item, equal
+where matched items share a text, and those items are deleted together.
 """
 
 from collections.abc import Sequence
@@ -13,9 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from prefladder.stats.jackknife import Array, Indices, Mask, Replicates
-from prefladder.stats.least_squares import ItemScores
+from prefladder.stats.least_squares import ItemScores, indicator
 
 ESTIMATED = "estimated"
 UNLABELLED = "unlabelled"
@@ -31,7 +33,7 @@ _ZERO = 1e-8
 class Effects:
     """NaN wherever the status is not `ESTIMATED`."""
 
-    # Has a deletion for every item and wording. Deleting one that took no part changes nothing.
+    # Has a deletion for every text and wording. Deleting one that took no part changes nothing.
     replicates: Replicates
     status: NDArray[np.str_]
     # How many of the questions in the fit have the level.
@@ -51,6 +53,8 @@ class Design:
     group: Indices
     # (wordings, items, levels): level indicators, centred within each group.
     centred: Array
+    # (texts, items): sums the items of each text.
+    by_text: coo_array
     # (items, wordings, levels): how far each residual pulls each effect.
     pull: Array
     status: NDArray[np.str_]
@@ -83,30 +87,27 @@ def fully_labelled(codes: Indices) -> Mask:
     return np.asarray(known[:, known.any(axis=0)].all(axis=1) & known.any())
 
 
-def design(codes: Indices, sizes: Sequence[int], group: Indices) -> Design:
+def design(codes: Indices, sizes: Sequence[int], group: Indices, text: Indices | None = None) -> Design:
     """`group` is (wordings, items), as in `ItemScores`. Each group gets an intercept."""
     group = np.where(fully_labelled(codes), group, -1)
     size = np.bincount(group.ravel() + 1)[group + 1]
     group = np.where(size > 1, group, -1)
     levels = indicators(codes, sizes)
     centred = _within(np.broadcast_to(levels, (*group.shape, levels.shape[1])), group)
-    inverse, estimable = _invert((centred.mT @ centred).sum(axis=0))
+    root, estimable = _invert((centred.mT @ centred).sum(axis=0), power=0.5)
+    texts, text = np.unique(np.arange(len(codes)) if text is None else text, return_inverse=True)
+    by_text, rows = indicator(text, len(texts)), centred.swapaxes(0, 1)
+    pull, hangs_on_one = _pull(rows, group.T, text, root)
 
-    rows = centred.swapaxes(0, 1)
-    weights = rows @ inverse
-    intercept = np.where(group >= 0, 1 / size, 0).T
-    slack, directions = np.linalg.eigh(np.eye(len(group)) * (1 - intercept[:, None]) - weights @ rows.mT)
-    along = directions.mT @ weights
-    pull = directions @ (along / np.where(slack < _ZERO, np.inf, slack)[..., None])
-    # A question that the fit matches exactly leaves no residual, so its noise would be in no interval.
-    hangs_on_one = ((np.abs(along) > _ZERO) & (slack < _ZERO)[..., None]).any(axis=(0, 1))
-
-    present = (group >= 0).any(axis=0)
+    present = np.flatnonzero((group >= 0).any(axis=0))
     feature = np.repeat(np.arange(len(sizes)), np.subtract(sizes, 1))
-    questions = levels[present].sum(axis=0).astype(int)
-    scarcer = np.minimum(questions, (codes[present] == 0).sum(axis=0)[feature])
-    # Two common levels that nearly coincide are told apart by a few questions: Kish's effective number.
-    share = weights.sum(axis=1) ** 2
+    questions, references = (
+        np.count_nonzero(indicator(text[present], len(texts)) @ has[present], axis=0)
+        for has in (levels, codes == 0)
+    )
+    scarcer = np.minimum(questions, references[feature])
+    # A few questions may tell two common levels apart, or stand in most blocks: Kish's effective number.
+    share = (by_text @ rows.sum(axis=1) @ root @ root) ** 2
     effective = share.sum(axis=0) ** 2 / np.maximum((share**2).sum(axis=0), np.finfo(float).tiny)
     fragile = hangs_on_one | (effective < np.minimum(FEWEST_QUESTIONS, scarcer / 2))
     faults = {
@@ -116,11 +117,39 @@ def design(codes: Indices, sizes: Sequence[int], group: Indices) -> Design:
         RARE: scarcer < FEWEST_QUESTIONS,
     }
     status = np.select(list(faults.values()), list(faults), ESTIMATED)
-    return Design(group, centred, pull, status, questions, np.minimum(scarcer, effective), share.sum(axis=0))
+    support = np.minimum(scarcer, effective)
+    return Design(group, centred, by_text, pull, status, questions, support, share.sum(axis=0))
 
 
-def regress(scores: ItemScores, codes: Indices, sizes: Sequence[int]) -> Effects:
-    plan = design(codes, sizes, scores.group)
+def _pull(rows: Array, group: Indices, text: Indices, root: Array) -> tuple[Array, Mask]:
+    """`Design.pull`, and which levels hang on one text. `group` is (items, wordings), and `root` (XᵀX)^−½.
+
+    Deleting a text moves the effects by (XᵀX)⁻¹Xᵀ(I − H)⁻¹e over its rows. H comes from the intercepts and
+    from the levels. The first part has a closed form, and the second has no more rank than there are levels.
+    """
+    cell = np.unique(text[:, None] * (group.max(initial=0) + 2) + group + 1, return_inverse=True)[1]
+    deleted = np.bincount(cell.ravel())[cell] / np.bincount(group.ravel() + 1)[group + 1]
+    stretch = np.where(deleted < 1, 1 - deleted, 1)[..., None] ** -0.5
+
+    def past_intercepts(values: Array) -> Array:
+        return stretch * values - (stretch - 1) * _within(values, cell)
+
+    scaled, copies = past_intercepts(rows) @ root, np.bincount(text)[text]
+    pull, hangs_on_one, order = np.empty(rows.shape), np.zeros(len(root), bool), text.argsort(stable=True)
+    for count in np.unique(copies):
+        items = order[copies[order] == count]
+        left, singular, right = np.linalg.svd(
+            scaled[items].reshape(len(items) // count, -1, len(root)), False
+        )
+        slack, along = 1 - singular[..., None] ** 2, singular[..., None] * right @ root
+        pull[items] = (left @ (along / np.where(slack < _ZERO, np.inf, slack))).reshape(-1, *rows.shape[1:])
+        # A text that the fit matches exactly leaves no residual, so its noise would be in no interval.
+        hangs_on_one |= ((np.abs(along) > _ZERO) & (slack < _ZERO)).any(axis=(0, 1))
+    return past_intercepts(pull), hangs_on_one
+
+
+def regress(scores: ItemScores, codes: Indices, sizes: Sequence[int], text: Indices | None = None) -> Effects:
+    plan = design(codes, sizes, scores.group, text)
     values = _within(scores.values[..., None], plan.group)
     products, totals = plan.centred.mT @ plan.centred, (plan.centred.mT @ values)[..., 0]
     full = _invert(products.sum(axis=0))[0] @ totals.sum(axis=0)
@@ -131,7 +160,7 @@ def regress(scores: ItemScores, codes: Indices, sizes: Sequence[int]) -> Effects
         kept = np.arange(len(values)) != wording
         inverse, estimable = _invert(products[kept].sum(axis=0))
         without_wording[wording] = np.where(estimable, inverse @ totals[kept].sum(axis=0), np.nan)
-    without_question = full - np.einsum("ki,ikj->ij", residual, plan.pull)
+    without_question = full - plan.by_text @ np.einsum("ki,ikj->ij", residual, plan.pull)
     gains = [_gain(*wording) for wording in zip(plan.centred, values[..., 0], plan.group, strict=True)]
     return plan.effects(full, without_question, without_wording, np.reshape(gains, (-1, 1)))
 
@@ -154,9 +183,9 @@ def _within(values: Array, group: Indices) -> Array:
     return centred
 
 
-def _invert(products: Array) -> tuple[Array, Mask]:
-    """The pseudo-inverse of XᵀX, and which coefficients the data determine."""
+def _invert(products: Array, power: float = 1) -> tuple[Array, Mask]:
+    """The pseudo-inverse of XᵀX to a power, and which coefficients the data determine."""
     eigenvalues, vectors = np.linalg.eigh(products)
     null = eigenvalues < _ZERO * max(1, eigenvalues[-1] / 1000)
-    inverse = (vectors / np.where(null, np.inf, eigenvalues)) @ vectors.T
+    inverse = (vectors / np.where(null, np.inf, eigenvalues) ** power) @ vectors.T
     return inverse, (vectors[:, null] ** 2).sum(axis=1) < _ZERO

@@ -26,19 +26,20 @@ def fit_choices(
     wordings: int,
     codes: Indices,
     sizes: Sequence[int],
+    text: Indices | None = None,
 ) -> Effects:
-    """In Elo. `codes` and `sizes` are as for `features.regress`."""
+    """In Elo. `codes`, `sizes` and `text` are as for `features.regress`."""
     labelled, items = fully_labelled(codes), len(codes)
     kept = labelled[first] & labelled[second]
     wording, first, second, won = wording[kept], first[kept], second[kept], first_won[kept]
     group = components(wording * items + first, wording * items + second, wordings * items)
-    plan = design(codes, sizes, group.reshape(wordings, items))
+    plan = design(codes, sizes, group.reshape(wordings, items), text)
 
     levels = indicators(codes, sizes)
     rows = np.c_[levels[first] - levels[second], np.ones(len(won))]
     full, covariance = _logistic(rows, won)
     by_choice = rows * (won - expit(rows @ full))[:, None]
-    pull = (indicator(first, items) + indicator(second, items)) @ by_choice @ covariance
+    pull = plan.by_text @ (indicator(first, items) + indicator(second, items)) @ by_choice @ covariance
     # A level that always wins leaves almost no residuals, and the sandwich alone would call it exact.
     sandwich = (pull**2).sum(axis=0)
     pull *= np.sqrt(np.maximum(1, np.diag(covariance) / np.where(sandwich > 0, sandwich, np.inf)))
