@@ -1,5 +1,7 @@
 """The planner's arithmetic, and its forecasts against runs of the size that it was asked about."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import nct, t
@@ -8,17 +10,17 @@ from prefladder.stats.categories import blocked
 from prefladder.stats.jackknife import apply, interval
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.power import Noise, Rule, Size, crossed, crossed_variance
-from prefladder.stats.variance import Source
+from prefladder.stats.variance import Source, student
 from simulated_scores import REAL_GAINS, Ladders, found, rate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def categories(values):
-    """From (wordings, blocks, categories)."""
-    wordings, blocks, count = values.shape
+    """From (..., wordings, blocks, categories)."""
+    *runs, wordings, blocks, count = values.shape
     block, category = np.divmod(np.arange(blocks * count), count)
-    scores = ItemScores(values.reshape(wordings, -1), np.arange(wordings)[:, None] * blocks + block)
+    scores = ItemScores(values.reshape(*runs, wordings, -1), np.arange(wordings)[:, None] * blocks + block)
     return blocked(scores, category, block, count).categories
 
 
@@ -51,7 +53,7 @@ def test_at_the_pilots_size_it_gives_the_pilots_interval_and_scales_with_the_sco
         noise_of(before, after),
         interval(apply(np.subtract, *map(categories, (after, before))), pooled=True),
     )
-    assert noise.half_width(noise.size) == pytest.approx(np.mean(real.high - real.value))
+    assert student(real.value, noise.at(noise.size)).high == pytest.approx(real.high)
     size, tripled = Size(30, 6), noise_of(3 * before, 3 * after)
     assert tripled.half_width(size) == pytest.approx(3 * noise.half_width(size))
     assert (
@@ -86,6 +88,53 @@ def test_power_is_the_noncentral_t_until_the_least_effect_binds(freedom, tests):
     smallest = noise.smallest_found(size, Rule(tests, 0))
     assert nct.sf(t.isf(0.025 / tests, freedom), freedom, smallest / 10) == pytest.approx(0.8, abs=0.003)
     assert noise.smallest_found(size, Rule(tests, 200)) == pytest.approx(200 + 8.416, abs=0.01)
+
+
+def test_the_variance_of_gains_falls_with_wordings_alone():
+    pilot = categories(np.random.default_rng(0).normal(0, 100, (4, 8, 3)))
+    gain = Source(np.array([900.0, 0, np.nan]), 3)
+    plain, noise = Noise.of(pilot, Size(8, 4), 50), Noise.of(pilot, Size(8, 4), 50, (), gain)
+    for size, added in [(Size(8, 4), 900), (Size(800, 4), 900), (Size(8, 12), 300)]:
+        assert noise.at(size).variance == pytest.approx(
+            np.add(plain.at(size).variance[:2], [added, 0]), abs=5
+        )
+    alone = replace(noise, items=Source(np.zeros(2), 7), wordings=None)
+    assert alone.at(Size(80, 12)).freedom[0] == pytest.approx(11)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_forecast_is_worse_with_more_blocks_or_wordings(seed):
+    rng, rule = np.random.default_rng(seed), Rule(30, 25)
+    pilot = Size(*rng.integers(2, 5, 2))
+
+    def source(freedom):
+        return Source(rng.lognormal(6, 1.5) * rng.uniform(0.5, 2, 3), freedom)
+
+    seeds, gain = [source(1)] * (seed % 2), source(pilot.wordings - 1) if seed % 3 else None
+    noise = Noise(pilot, source(pilot.blocks + 3), source(pilot.wordings - 1), 50, seeds, gain)
+
+    def forecasts(size):
+        return noise.half_width(size), noise.smallest_found(size, rule), -noise.power(size, rule)(200)
+
+    table = np.array([[forecasts(Size(b, k)) for k in (2, 3, 6)] for b in (2, 3, 4, 5, 20, 105, 119)])
+    assert np.diff(table, axis=0).max() < 1e-6
+    assert np.diff(table, axis=1).max() < 1e-6
+
+
+def test_the_best_design_within_a_size_finds_what_was_forecast():
+    """With two wordings that disagree, the interval widens again beyond some number of blocks."""
+    rng, rule, size = np.random.default_rng(0), Rule(10, 25), Size(200, 2)
+    by_wording = rng.normal(0, 30, (400, 2, 1, 10))
+
+    def runs(blocks, count):
+        return by_wording[:count] + rng.normal(0, 100, (count, 1, blocks, 10))
+
+    noises = [Noise.of(categories(each), Size(8, 2)) for each in runs(8, 21)]
+    noise = sorted(noises, key=lambda each: each.smallest_found(size, rule))[10]
+    best, smallest = noise.best(size, rule), noise.smallest_found(size, rule)
+    assert noise.smallest_found(best, rule) == pytest.approx(smallest)
+    planted = runs(best.blocks, 400) + np.eye(10)[4] * smallest / 0.9
+    assert 0.72 < rate("power", found(interval(categories(planted), pooled=True))[:, 4]) < 0.97
 
 
 def test_identical_stages_find_the_least_effect():

@@ -3,6 +3,10 @@
 A score is a mean over B blocks and K wordings. Noise that belongs to an item falls with B, noise that
 belongs to a wording with K, and noise that belongs to an item under one wording with B × K. The jackknife
 meets that last part twice, among the blocks and among the wordings, so it is taken out of both to be scaled.
+
+More data can widen a real interval. As one variance shrinks, Satterthwaite's degrees of freedom fall towards
+those of the others, which may be as few as 1. So a size is a budget, and its forecast is for the best design
+that fits in it. `Noise.best` names that design.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,15 +15,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import chdtri, ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from prefladder.stats.findings import SIGNIFICANCE
-from prefladder.stats.jackknife import Array, Replicates, sources
+from prefladder.stats.jackknife import Array, Indices, Replicates, sources
 from prefladder.stats.variance import Source, total
 
 POWER = 0.8
 # The variance that a run will estimate is itself uncertain. Power is averaged over these quantiles of it.
-_QUANTILES = (np.arange(40)[:, None] + 0.5) / 40
+_NORMAL_QUANTILES = ndtri((np.arange(40)[:, None, None] + 0.5) / 40)
+# The numbers of blocks that are tried: those with two significant digits.
+_BLOCKS = np.unique(np.outer(10 ** np.arange(6), np.arange(2, 101)))
 
 
 class Size(NamedTuple):
@@ -46,55 +52,95 @@ class Noise:
     crossed: float
     # More blocks or wordings do not shrink these.
     seeds: Sequence[Source]
+    # From wordings that are stronger on one side of a comparison only. More blocks do not shrink it.
+    gain: Source | None = None
 
     @classmethod
     def of(
-        cls, pilot: Replicates, size: Size, crossed: float = 0.0, seeds: Sequence[Source] = ()
+        cls,
+        pilot: Replicates,
+        size: Size,
+        crossed: float = 0.0,
+        seeds: Sequence[Source] = (),
+        gain: Source | None = None,
     ) -> Self | None:
         """Of the places in the vector that have an interval, or None if none has."""
         own = sources(pilot, pooled=True)
-        if not own or not (known := np.isfinite(total([*own, *seeds]).variance)).any():
+        added = [*seeds, gain] if gain else seeds
+        if not own or not (known := np.isfinite(total([*own, *added]).variance)).any():
             return None
 
         def kept(source: Source) -> Source:
             return Source(source.variance[known], np.broadcast_to(source.freedom, known.shape)[known])
 
-        return cls(size, kept(own[0]), kept(own[1]) if own[1:] else None, crossed, [*map(kept, seeds)])
+        wordings = kept(own[1]) if own[1:] else None
+        return cls(size, kept(own[0]), wordings, crossed, [*map(kept, seeds)], kept(gain) if gain else None)
 
     def at(self, size: Size) -> Source:
-        """With a pilot of one wording, `size` must have one too."""
-        by_blocks, by_wordings = np.divide(self.size, size)
-
-        def scaled(source: Source, alone: float, added: int) -> Source:
-            mean = source.variance.mean()
-            shared = min(self.crossed / mean, 1) if mean else 0
-            factor = (1 - shared) * alone + shared * by_blocks * by_wordings
-            return Source(source.variance * factor, np.maximum(source.freedom + added, 1))
-
-        parts = [scaled(self.items, by_blocks, size.blocks - self.size.blocks), *self.seeds]
-        if self.wordings and size.wordings > 1:
-            parts.append(scaled(self.wordings, by_wordings, size.wordings - self.size.wordings))
-        return total(parts)
+        """For a run of exactly this size. With a pilot of one wording, `size` must have one too."""
+        return self._at(*size)
 
     def half_width(self, size: Size) -> float:
         """The mean over the vector."""
-        source = self.at(size)
-        return float(np.mean(stdtrit(source.freedom, 1 - SIGNIFICANCE / 2) * np.sqrt(source.variance)))
+        source = self._at(*self._designs(size))
+        half_widths = stdtrit(source.freedom, 1 - SIGNIFICANCE / 2) * np.sqrt(source.variance)
+        return float(half_widths.mean(axis=-1).min())
 
     def power(self, size: Size, rule: Rule) -> Callable[[float], float]:
         """The chance that a true effect is a finding, on average over which place in the vector has it."""
-        source = self.at(size)
-        freedom = np.minimum(source.freedom, 1e6)
-        error = np.sqrt(np.maximum(source.variance, np.finfo(float).tiny))
-        estimated = error * np.sqrt(chdtri(freedom, _QUANTILES) / freedom)
-        needed = np.maximum(stdtrit(freedom, 1 - SIGNIFICANCE / 2 / rule.tests) * estimated, rule.least)
-        return lambda effect: float(ndtr((effect - needed) / error).mean())
+        powers = self._powers(size, rule)
+        return lambda effect: float(powers(effect).max())
 
     def smallest_found(self, size: Size, rule: Rule) -> float:
         power, enough = self.power(size, rule), 1.0
-        while power(enough) < POWER:
+        # With few degrees of freedom, power rises in steps, and one of them is flat at exactly `POWER`.
+        wanted = POWER + 1e-6
+        while power(enough) < wanted:
             enough *= 2
-        return float(brentq(lambda effect: power(effect) - POWER, -enough, enough, xtol=1e-9))
+        return float(brentq(lambda effect: power(effect) - wanted, -enough, enough, xtol=1e-9))
+
+    def best(self, size: Size, rule: Rule) -> Size:
+        """The design within `size` that finds `smallest_found`. Larger ones may find less."""
+        best = self._powers(size, rule)(self.smallest_found(size, rule)).argmax()
+        return Size(*map(int, self._designs(size)[:, best, 0]))
+
+    def _designs(self, size: Size) -> Indices:
+        """The blocks and wordings of those that fit in `size`, as (2, designs, 1).
+
+        A design with one wording answers another question, so it never stands in for one with more.
+        """
+        blocks = np.union1d(_BLOCKS, [self.size.blocks, min(size.blocks, 2)])
+        wordings = np.arange(min(size.wordings, 2), size.wordings + 1)
+        return np.reshape(np.meshgrid(blocks[blocks <= size.blocks], wordings), (2, -1, 1))
+
+    def _at(self, blocks: int | Indices, wordings: int | Indices) -> Source:
+        by_blocks, by_wordings = self.size.blocks / blocks, self.size.wordings / wordings
+        shape = np.broadcast_shapes(np.shape(blocks), self.items.variance.shape)
+
+        def scaled(source: Source, alone: float | Array, added: int | Indices, crossed: float = 0) -> Source:
+            mean = source.variance.mean()
+            shared = min(crossed / mean, 1) if mean else 0
+            factor = (1 - shared) * alone + shared * by_blocks * by_wordings
+            return Source(
+                np.broadcast_to(source.variance * factor, shape), np.maximum(source.freedom + added, 1)
+            )
+
+        parts = [scaled(self.items, by_blocks, blocks - self.size.blocks, self.crossed)]
+        for source, crossed in (self.wordings, self.crossed), (self.gain, 0):
+            if source and np.all(wordings > 1):
+                parts.append(scaled(source, by_wordings, wordings - self.size.wordings, crossed))
+        return total([*parts, *(scaled(source, 1, 0) for source in self.seeds)])
+
+    def _powers(self, size: Size, rule: Rule) -> Callable[[float], Array]:
+        """Of each design within `size`."""
+        source = self._at(*self._designs(size))
+        freedom = np.minimum(source.freedom, 1e6)
+        error = np.sqrt(np.maximum(source.variance, np.finfo(float).tiny))
+        # Quantiles of χ² (Wilson and Hilferty 1931). The exact ones would take seconds for so many designs.
+        spread = 2 / 9 / freedom
+        estimated = error * np.maximum(1 - spread + _NORMAL_QUANTILES * np.sqrt(spread), 0) ** 1.5
+        needed = np.maximum(stdtrit(freedom, 1 - SIGNIFICANCE / 2 / rule.tests) * estimated, rule.least)
+        return lambda effect: ndtr((effect - needed) / error).mean(axis=(0, 2))
 
 
 def crossed(pilot: Replicates, without: Sequence[Replicates]) -> Replicates | None:
