@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import constants, errors, utils
@@ -11,6 +12,13 @@ from huggingface_hub.utils.tqdm import progress_bar_states
 
 from prefladder.atomic import write_text
 from prefladder.errors import UserError
+
+# The root of its HTTP library's errors. Which library that is depends on its version.
+_HTTP_ERROR: type[Exception] = next(c for c in errors.HfHubHTTPError.__mro__ if c.__name__ == "HTTPError")
+
+
+class OutOfReach(UserError):
+    """The Hub gave no answer about the repository, so what is cached may stand in."""
 
 
 def cache_folder() -> Path:
@@ -20,12 +28,16 @@ def cache_folder() -> Path:
 
 def snapshot(repo: str, revision: str | None, patterns: Sequence[str], repo_type: str = "model") -> Path:
     """The folder, named after its commit, that holds the matching files."""
-    with _explained(repo, revision):
-        return Path(
-            huggingface_hub.snapshot_download(
-                repo, repo_type=repo_type, revision=revision, allow_patterns=list(patterns)
-            )
-        )
+    wanted: dict[str, Any] = {"repo_type": repo_type, "revision": revision, "allow_patterns": list(patterns)}
+    try:
+        with _explained(repo, revision):
+            return Path(huggingface_hub.snapshot_download(repo, **wanted))
+    except OutOfReach as error:
+        # The library turns to its cache after most faults, but not after a proxy's.
+        if type(error.__cause__).__name__ == "ProxyError":
+            with suppress(errors.LocalEntryNotFoundError):
+                return Path(huggingface_hub.snapshot_download(repo, local_files_only=True, **wanted))
+        raise
 
 
 @contextmanager
@@ -57,10 +69,13 @@ def file_sizes(repo: str, commit: str) -> dict[str, int]:
 def revisions(repo: str) -> list[str]:
     """Branch and tag names. The list is kept, so that an offline node expands a sweep the same way."""
     kept = cache_folder() / "revisions" / f"{repo.replace('/', '--')}.json"
-    if constants.HF_HUB_OFFLINE and kept.exists():
-        return json.loads(kept.read_text())
-    with _explained(repo, None):
-        refs = huggingface_hub.list_repo_refs(repo)
+    try:
+        with _explained(repo, None):
+            refs = huggingface_hub.list_repo_refs(repo)
+    except OutOfReach:
+        if kept.exists():
+            return json.loads(kept.read_text())
+        raise
     names = [ref.name for ref in (*refs.branches, *refs.tags)]
     write_text(kept, json.dumps(names))
     return names
@@ -81,8 +96,14 @@ def _explained(repo: str, revision: str | None) -> Iterator[None]:
             f"'{repo}' is neither a folder nor on the Hub. Check the spelling; "
             "if it is private, run `hf auth login`."
         ) from error
-    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled, errors.HfHubHTTPError) as error:
-        raise UserError(
-            f"'{repo}' is not in the cache, and the Hub is out of reach or refused it. Check the spelling, "
-            "or run `prefladder fetch` on a machine that is online and has the same HF_HOME."
-        ) from error
+    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled, _HTTP_ERROR) as error:
+        answers = (each for each in (error, error.__cause__) if isinstance(each, errors.HfHubHTTPError))
+        status = next((each.response.status_code for each in answers), None)
+        cause = f"answered with status {status}" if status else "is out of reach"
+        fix = "Check the spelling, or run `prefladder fetch` on an online machine that has the same HF_HOME."
+        if status == 429:
+            cause = "is limiting this machine's requests (status 429)"
+            fix = "Try again in five minutes; `hf auth login` raises the limit."
+        elif status and status >= 500:
+            fix = "Try again later."
+        raise OutOfReach(f"'{repo}' is not all in the cache, and the Hub {cause}. {fix}") from error
