@@ -1,9 +1,11 @@
 import json
 
 import pytest
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, processors
 from transformers import AutoTokenizer
 
+from prefladder.prompting.dialogue import Frame
+from prefladder.prompting.renderer import TokenRenderer
 from prefladder.prompting.tokenizer import as_saved, files_digest, load_vocabulary
 from vocabularies import vocabulary
 
@@ -37,6 +39,35 @@ def test_special_tokens_that_the_files_leave_to_their_class_are_kept(tmp_path):
     name_a_class(tmp_path, "LlamaTokenizer")
     loaded = load_vocabulary(tmp_path)
     assert (loaded.eos, loaded.document_start) == (2, "</s>")
+
+
+@pytest.mark.parametrize(
+    ("rule", "name", "settings", "start"),
+    [
+        ("$A", "LlamaTokenizer", {"add_bos_token": True, "bos_token": "<s>"}, ["<s>"]),
+        ("$A", "LlamaTokenizerFast", {"add_bos_token": True}, ["<s>"]),
+        ("$A", "GPT2Tokenizer", {"add_bos_token": True, "bos_token": "</s>"}, ["</s>"]),
+        ("$A", "GPT2Tokenizer", {"add_bos_token": False, "bos_token": "<s>"}, []),
+        ("$A </s>", "PreTrainedTokenizerFast", {"bos_token": "<s>"}, []),
+        ("<s> $A", "LlamaTokenizer", {"add_bos_token": True, "bos_token": "<s>"}, ["<s>"]),
+        ("<s> $A", "LlamaTokenizer", {"add_bos_token": False, "bos_token": "<s>"}, []),
+        # This class never read the flag.
+        ("<s> $A", "PreTrainedTokenizerFast", {"add_bos_token": False, "bos_token": "<s>"}, ["<s>"]),
+        ("<s> $A", "PreTrainedTokenizerFast", {}, ["<s>"]),
+        # As GLM begins with [gMASK]<sop>.
+        ("</s> <s> $A", "PreTrainedTokenizerFast", {}, ["</s>", "<s>"]),
+    ],
+)
+def test_a_plain_prompt_starts_as_declared_in_either_file(tmp_path, rule, name, settings, start):
+    vocabulary(tmp_path, "sentencepiece")
+    saved, ids = Tokenizer.from_file(str(tmp_path / "tokenizer.json")), {"<s>": 1, "</s>": 2}
+    saved.post_processor = processors.TemplateProcessing(rule, special_tokens=[*ids.items()])
+    saved.save(str(tmp_path / "tokenizer.json"))
+    name_a_class(tmp_path, name, eos_token="</s>", **settings)
+    renderer = TokenRenderer(load_vocabulary(tmp_path), None, ())
+    (prompt,) = renderer.render("plain", Frame("Say A or B.", (), ()), ["Which?"], scored=False).prompts
+    rest = renderer.encoder.encode(prompt.text.removeprefix("".join(start)))
+    assert prompt.tokens.tolist() == [*map(ids.get, start), *rest] and not {*ids.values()} & {*rest}
 
 
 def test_the_key_covers_a_config_that_can_choose_the_class(tmp_path):

@@ -22,13 +22,15 @@ FILES = (
     "merges.txt",
     "chat_template.jinja",
 )
+# Until version 5, transformers had these follow `add_bos_token`, whatever tokenizer.json said.
+_BOS_BY_DEFAULT = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer", "CohereTokenizer")
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     digest: str
     encoder: Encoder
-    # What the tokenizer puts before any text by its own rule: its BOS token, or nothing.
+    # What the tokenizer puts before any text by its own rule: its BOS token, several tokens, or nothing.
     added_bos: str
     # What stood before a document in pretraining: BOS, or else the end of the document before.
     document_start: str
@@ -74,20 +76,22 @@ def _load(folder: Path) -> Vocabulary:
         raise UserError(f"{folder} has no tokenizer files. Name a model that has them as 'tokenizer'.")
     from transformers import AutoTokenizer
 
+    declared = _declares_bos(folder)
     try:
         tokenizer = AutoTokenizer.from_pretrained(as_saved(folder), trust_remote_code=False)
-        if tokenizer.eos_token is None:
+        if tokenizer.eos_token is None or (declared and tokenizer.bos_token is None):
             # GPT-2's files, for one, leave the special tokens to their class.
             named = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).special_tokens_map
             known = tokenizer.get_vocab()
             tokenizer.add_special_tokens({name: text for name, text in named.items() if str(text) in known})
+        encoded = tokenizer.backend_tokenizer.encode("x")
+        by_rule = "".join(encoded.tokens[: encoded.sequence_ids.index(0)])
         definition = tokenizer.backend_tokenizer.to_str()
     except Exception as error:  # The tokenizers library raises plain Exception for a damaged file.
         raise UserError(f"the tokenizer in {folder} cannot be loaded: {error}") from error
 
     special = {name: text for name, text in tokenizer.special_tokens_map.items() if isinstance(text, str)}
-    adds_bos = tokenizer.bos_token is not None and tokenizer("x").input_ids[0] == tokenizer.bos_token_id
-    added_bos = tokenizer.bos_token if adds_bos else ""
+    added_bos = {None: by_rule, True: by_rule or tokenizer.bos_token or "", False: ""}[declared]
     start = added_bos or tokenizer.eos_token or "\n"
     source = tokenizer.chat_template
     source = source.get("default") if isinstance(source, dict) else source
@@ -99,6 +103,17 @@ def _load(folder: Path) -> Vocabulary:
         tokenizer.eos_token_id,
         ChatTemplate(source, special) if source else None,
     )
+
+
+def _declares_bos(folder: Path) -> bool | None:
+    """None leaves it to the rule in tokenizer.json, which is all that transformers 5 reads or saves."""
+    settings = read_settings(folder / "tokenizer_config.json")
+    flag = settings.get("add_bos_token")
+    if str(settings.get("tokenizer_class")).removesuffix("Fast") not in _BOS_BY_DEFAULT:
+        return True if flag else None
+    if flag is None:
+        return None if (folder / "tokenizer.json").exists() else True
+    return bool(flag)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
