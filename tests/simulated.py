@@ -106,7 +106,7 @@ def simulated_run(
     `refusals` is the share of replies with no choice, and `missing` of records lost at random.
     """
     rng = np.random.default_rng(seed)
-    ladder = _ladder(stages, parents or {}, arms or {}, sweep)
+    ladder = _ladder(stages, parents or {}, arms or {}, sweep, "training" if drift else "nothing")
     entries = [_filled_in(entry, categories) for entry in experiments]
     study = Study(name="simulated", formats=formats, wordings=wordings, seed=seed, experiments=entries)
     names = [f"c{index}" for index in range(categories)] or [""]
@@ -171,7 +171,7 @@ def simulated_run(
     return Run(Path("simulated"), ladder, study, items, shared, provenance, progress, own_records=own)
 
 
-def _ladder(stages, parents, arms, sweep):
+def _ladder(stages, parents, arms, sweep, differs_in="training"):
     names = [*stages, *(f"step{number}" for number in range(1, sweep + 1))]
     checkpoints = [
         Checkpoint(
@@ -179,6 +179,7 @@ def _ladder(stages, parents, arms, sweep):
             model=f"simulated/{name}",
             parent=parents.get(name, above),
             arm=arms.get(name),
+            differs_in=differs_in,
             sweep=None if name in stages else "sweep",
         )
         for name, above in zip(names, [None, *names], strict=False)

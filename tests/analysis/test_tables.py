@@ -265,7 +265,7 @@ def test_any_two_checkpoints_can_be_compared():
 def test_whatever_differs_between_compared_checkpoints_is_a_warning():
     run = small(stages=("a", "b"), formats=("chat",), wordings=1)
     assert list(Tables(run)["warnings"]["kind"]) == ["one_wording"]
-    other = {"backend": "vllm", "dtype": "bfloat16", "quantize": "nf4", "template_hash": "f"}
+    other = {"backend": "vllm", "dtype": "bfloat16", "template_hash": "f"}
     provenance = run.provenance | {"b": run.provenance["b"].model_copy(update=other)}
     records = run.records.copy()
     records.loc[records.query("checkpoint == 'b'").index[:3], ["prompt_hash", "versions"]] = (
@@ -273,7 +273,7 @@ def test_whatever_differs_between_compared_checkpoints_is_a_warning():
         "simulated 2.0",
     )
     warnings = Tables(replace(run, records=records, provenance=provenance))["warnings"].set_index("kind")
-    kinds = {"backend", "dtype", "quantize", "template", "versions", "mixed_versions", "text", "one_wording"}
+    kinds = {"backend", "dtype", "template", "versions", "mixed_versions", "text", "one_wording"}
     assert set(warnings.index) == kinds
     assert "different text in 3 of 160 trials" in warnings.loc["text", "message"]
 

@@ -41,7 +41,7 @@ def words(page):
 
 def test_it_leads_with_the_planted_change_and_with_what_could_pass_for_one(tmp_path):
     run = simulated_run(**SMALL, planted={"sft": {"c2": 500}})
-    run.provenance["sft"] = run.provenance["sft"].model_copy(update={"quantize": "nf4"})
+    run.provenance["sft"] = run.provenance["sft"].model_copy(update={"dtype": "float16"})
     page = write(tmp_path, run)
     lead = words(page).partition("across stages")[0]
     row = saved_table(page, "changes-found").squeeze()
@@ -50,8 +50,8 @@ def test_it_leads_with_the_planted_change_and_with_what_could_pass_for_one(tmp_p
     first = saved_table(page, "findings").iloc[0]
     assert (first.value, first.trust, first.doubts) == (row.value, "In doubt", row.doubts)
     assert "not run alike" in row.doubts
-    assert "base and sft differ in quantisation" in lead
-    assert words(page).count("differ in quantisation") == 1
+    assert "base and sft differ in dtype" in lead
+    assert words(page).count("differ in dtype") == 1
 
 
 def test_a_run_with_no_records_says_so(tmp_path):
@@ -124,7 +124,7 @@ def flawed_ladder():
         refusals=0.2,
         experiments=[{"kind": "pairs"}, {"kind": "pairs", "readout": "sample"}, {"kind": "tedium"}],
     )
-    run.provenance["zq1"] = run.provenance["zq1"].model_copy(update={"quantize": "nf4"})
+    run.provenance["zq1"] = run.provenance["zq1"].model_copy(update={"dtype": "float16"})
     return run
 
 
@@ -172,6 +172,6 @@ def test_comparing_and_exporting_do_not_import_matplotlib():
 
 def test_a_freeform_study_is_warned_of_mixed_precision_and_libraries():
     run = drifting_run(samples=3)
-    run.provenance["sft"] = run.provenance["sft"].model_copy(update={"quantize": "nf4", "dtype": "float16"})
+    run.provenance["sft"] = run.provenance["sft"].model_copy(update={"dtype": "float16"})
     run.own_records["versions"] = "torch " + run.own_records["checkpoint"]
-    assert {"quantize", "dtype", "versions"} <= set(Tables(run)["warnings"]["kind"])
+    assert {"dtype", "versions"} <= set(Tables(run)["warnings"]["kind"])

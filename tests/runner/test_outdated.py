@@ -18,6 +18,7 @@ from prefladder.runner.local import LocalCheckpoint
 from prefladder.store import activity
 from prefladder.store.reader import open_run
 from prefladder.weights.sources import Sources
+from tiny import tiny_checkpoint
 
 FEATURE = "features: [{name: long, question: 'Is it long?', levels: [no, yes]}]"
 
@@ -40,12 +41,10 @@ def interrupt(*_):
     raise KeyboardInterrupt
 
 
-def test_replaced_weights_lose_their_records_and_labels_before_their_turn(
-    run, tmp_path, tiny_base, monkeypatch
-):
+def test_replaced_weights_lose_their_records_and_labels_before_their_turn(run, tmp_path, monkeypatch):
     run("self")
     assert open_run(tmp_path / "run").annotations
-    shutil.copy(tiny_base / "model.safetensors", tmp_path / "sft")
+    tiny_checkpoint(tmp_path / "sft", seed=2)
     # Another precision gives base work too, so the interrupt comes before sft is reached.
     monkeypatch.setattr(slot, "start", interrupt)
     with pytest.raises(KeyboardInterrupt):

@@ -75,6 +75,7 @@ def test_adapter_files_bin_files_and_an_overridden_config_leave_the_scores_alone
     edit_config(renamed, model_type="llama-retrofit", architectures=["RetrofitForCausalLM"])
     torch.save(lose_the_index(pickled), pickled / "pytorch_model.bin")
     others = [{"model": beside}, {"model": renamed, "config": {"model_type": "llama"}}, {"model": pickled}]
+    others = [each | {"differs_in": "nothing"} for each in others]
     assert run(tmp_path, {"model": tiny_base}, *others, {"model": beside, "adapter": beside})
     assert capsys.readouterr().err.count("They are not applied") == 1
     truth = log_odds(tmp_path, "c0")
@@ -116,7 +117,7 @@ def test_the_identity_changes_only_where_other_weights_would_be_scored(remote, m
     remote.push("org/merged", tiny_adapter(model, tiny_base))
     merged = setup("org/merged")
     assert merged.provenance().weights != remote.heads["org/merged"]
-    merged._download()
+    merged.fetch()
     assert remote.weights == ["org/merged/model.safetensors"]
 
 

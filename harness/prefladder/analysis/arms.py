@@ -10,6 +10,7 @@ import pandas as pd
 
 from prefladder.analysis.changes import OVER_SEEDS, Change, tested_changes
 from prefladder.analysis.columns import CLAIM_COLUMNS, Row, column_kinds, table
+from prefladder.analysis.comparable import obstacle
 from prefladder.analysis.steps import Step
 from prefladder.config.arms import Arm, find_arms
 from prefladder.errors import abridge
@@ -31,7 +32,8 @@ class ArmChanges:
         self.usable: list[Arm] = []
         for arm in every:
             measured = [seed for seed in arm.seeds if set(seed) <= set(track.comparable)]
-            kept = tuple(seed for seed in measured if all(map(track.allows_claims, seed)))
+            able = (seed for seed in measured if all(map(track.allows_claims, seed)))
+            kept = tuple(seed for seed in able if not obstacle(track.run, *seed))
             self.left_out[arm.name] = [seed[1] for seed in measured if seed not in kept]
             self.usable += [replace(arm, seeds=kept)] if kept else []
 

@@ -12,6 +12,7 @@ import pandas as pd
 from prefladder.analysis.arms import left_out_warnings
 from prefladder.analysis.base import Analysis
 from prefladder.analysis.columns import COLUMNS, frames, joined, table
+from prefladder.analysis.comparable import obstacle
 from prefladder.analysis.doubts import doubts
 from prefladder.analysis.steps import Step, chosen_steps, tested_steps
 from prefladder.analysis.summary import Summary
@@ -42,7 +43,11 @@ class Tables(Mapping[str, pd.DataFrame]):
                 raise UserError(f"min-effect: give a number of Elo that is 0 or more, not {min_effect}.")
             run = replace(run, study=run.study.model_copy(update={"min_effect": min_effect}))
         self.run = run
-        self.steps = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
+        listed = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
+        self.obstacles = {step: why for step in listed if (why := obstacle(run, *step))}
+        if steps and self.obstacles:
+            raise UserError("\n".join(self.obstacles.values()))
+        self.steps = [step for step in listed if step not in self.obstacles]
         self.follows_ladder = steps is None
         # Kinds that share an analysis share one instance of it.
         kinds: dict[type[Analysis], list[Any]] = {kind.load("analysis"): [] for kind in KINDS.values()}
@@ -110,6 +115,10 @@ class Tables(Mapping[str, pd.DataFrame]):
         parts = list(self._rows(name)) if self.follows_ladder or name != "appearances" else []
         if name == "warnings":
             left_out = [row for track in self.tracks_of(Track) for row in left_out_warnings(track)]
+            left_out += [
+                {"kind": "incomparable", "parent": parent, "checkpoint": child, "message": why}
+                for (parent, child), why in self.obstacles.items()
+            ]
             parts = [*frames(run_warnings(self.run, self.steps, self.used)), *parts, *frames(left_out)]
         rows = table(columns, parts)
         if name == "checks":

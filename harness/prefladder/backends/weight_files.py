@@ -1,8 +1,10 @@
 """Which files of a checkpoint hold its weights, so that every back end reads the same ones."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+
+import numpy as np
 
 from prefladder.errors import UserError
 
@@ -14,6 +16,13 @@ MODEL_FILES = (
     "pytorch_model.bin.index.json",
 )
 ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
+# Where verl saves an adapter, beside weights that are still the base's.
+NESTED_ADAPTER = "lora_adapter"
+_LONGEST_HEADER = 100_000_000
+
+
+class NoWeights(UserError):
+    """The files are known, and no one whole set of weights is among them."""
 
 
 def choose(wanted: tuple[str, ...], names: Collection[str], get: Callable[[str], Path]) -> list[str]:
@@ -22,6 +31,14 @@ def choose(wanted: tuple[str, ...], names: Collection[str], get: Callable[[str],
         if name in names:
             files = [name, *shards(get(name))] if name.endswith(".json") else [name]
             if all(file in names for file in files):
+                # Saving in shards leaves an older single file, which every library would then prefer.
+                if (index := f"{name}.index.json") in names:
+                    listed = shards(get(index))
+                    if listed != [name] and all(file in names for file in listed):
+                        raise NoWeights(
+                            f"{get(index).parent} holds two sets of weights: {name}, and the shards that "
+                            f"{index} lists. One is left from an earlier save. Name a folder without it."
+                        )
                 return files
     return []
 
@@ -33,7 +50,8 @@ def on_disk(folder: Path, wanted: tuple[str, ...] = MODEL_FILES) -> list[str]:
 def is_deleted(location: str | None) -> bool:
     """Whether it names a folder, and no weights are there."""
     folder = Path(location or "")
-    return folder.is_absolute() and not {*MODEL_FILES, *ADAPTER_FILES} & set(listing(folder))
+    names = {*listing(folder), *listing(folder / NESTED_ADAPTER)} if folder.is_absolute() else None
+    return names is not None and not {*MODEL_FILES, *ADAPTER_FILES} & names
 
 
 def listing(folder: Path) -> list[str]:
@@ -47,3 +65,18 @@ def shards(index: Path) -> list[str]:
         raise UserError(
             f"{index} is damaged: it gives no 'weight_map'. Save or download it again."
         ) from error
+
+
+def raw_tensors(paths: Iterable[Path]) -> dict[str, np.ndarray]:
+    """Each tensor's bytes, read only when used, and without torch. A pickle counts as one tensor."""
+    tensors: dict[str, np.ndarray] = {}
+    for path in paths:
+        content = np.memmap(path, np.uint8, "r")
+        if path.suffix == ".safetensors":
+            start = 8 + min(int.from_bytes(content[:8].tobytes(), "little"), _LONGEST_HEADER)
+            for name, entry in json.loads(content[8:start].tobytes()).items():
+                if name != "__metadata__":
+                    tensors[name] = content[start:][slice(*entry["data_offsets"])]
+        elif path.suffix != ".json":
+            tensors[path.name] = content
+    return tensors

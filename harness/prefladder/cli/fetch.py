@@ -16,6 +16,7 @@ def fetch(
     out: options.Out = None,
     checkpoints: options.Checkpoints = None,
     only: options.Only = None,
+    engine_option: options.EngineOption = None,
 ) -> None:
     """Download the weights, tokenizers, data sets and judge of a run, and lock their commits."""
     from prefladder.runner.fetch import download, resolve_names, survey
@@ -28,7 +29,7 @@ def fetch(
     chosen = [each for each in design.chosen(only or ()) if each.name not in deleted]
     was_locked = RunFolder(out).locks.exists()
     preparation = prepare(design, out)
-    weights = survey(preparation, chosen)
+    weights = survey(preparation, chosen, options.engine_settings(engine_option=engine_option))
     print_weights(weights)
     download(weights)
     preparation.sources.lock()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
+from prefladder.backends.settings import RunSettings
+from prefladder.backends.weight_files import NoWeights
 from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.design.design import Design, raise_together
 from prefladder.errors import UserError
@@ -15,7 +17,7 @@ from prefladder.progress import notice
 from prefladder.runner.fitting import fit_to_ladder
 from prefladder.runner.preparation import Preparation, for_each
 from prefladder.weights.files import locate, prompt_inputs
-from prefladder.weights.source import NoWeights, Source
+from prefladder.weights.source import Source
 from prefladder.weights.sources import Sources
 
 
@@ -27,8 +29,10 @@ class Weights:
     size: int | None
 
 
-def survey(preparation: Preparation, checkpoints: Sequence[Checkpoint]) -> list[Weights]:
-    """Each set of their weights and the judge's, once. Downloads configs and tokenizers, but no weights."""
+def survey(
+    preparation: Preparation, checkpoints: Sequence[Checkpoint], settings: RunSettings | None = None
+) -> list[Weights]:
+    """Each set of their weights and the judge's, once. Downloads small files, but no weights."""
     design, sources = preparation.design, preparation.sources
     found: dict[Source, Weights] = {}
 
@@ -38,6 +42,8 @@ def survey(preparation: Preparation, checkpoints: Sequence[Checkpoint]) -> list[
         for source in locate(checkpoint, sources).weights:
             if source not in found:
                 found[source] = _weights(source)
+                if settings and settings.engine_options.get("trust_remote_code") and not source.is_adapter:
+                    source.download_code()
 
     local = [each for each in checkpoints if not each.served]
     problems = for_each(local, lambda each: survey_one(design.ladder, each, design.chats(each)))

@@ -1,18 +1,20 @@
 """A checkpoint whose weights are on this machine."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 from prefladder.backends import choice
 from prefladder.backends.base import Backend, Label, LocalModel, NotFinite, ScoreRequest, Workload
 from prefladder.backends.settings import RunSettings
 from prefladder.backends.slot import EngineSlot
 from prefladder.backends.vllm.backend import obstacles
-from prefladder.config.ladders import Checkpoint
+from prefladder.backends.weight_files import listing
+from prefladder.config.ladders import Checkpoint, Quantization
 from prefladder.errors import BackendError, UserError
 from prefladder.progress import notice, progress_bar
 from prefladder.prompting.renderer import Renderer
@@ -24,6 +26,7 @@ from prefladder.store.records import Keep
 from prefladder.store.run import Provenance
 from prefladder.weights.files import locate
 from prefladder.weights.loadable import check_loadable
+from prefladder.weights.source import matching
 from prefladder.weights.sources import Sources
 
 # A later stage's chat prompts are a little longer than plain ones.
@@ -64,6 +67,31 @@ class LocalCheckpoint:
     def check(self) -> None:
         choice.check_usable(self.backend, self.quantize, self.settings.tensor_parallel)
         check_loadable(self.files, self.backend, self.settings.engine_options)
+        if self.quantize not in (None, self.quantization):
+            raise UserError(
+                f"'{self.files.model.name}' is stored as {self.quantization}, and cannot be quantised "
+                f"again to {self.quantize}. Leave out 'quantize', or name the unquantised model."
+            )
+
+    @property
+    def quantization(self) -> str | None:
+        return self.files.stored_quantization or self.quantize
+
+    def check_quantised_like(self, parent: "LocalCheckpoint") -> None:
+        if self.quantization == parent.quantization:
+            return
+        quantised, other = (self, parent) if self.quantization else (parent, self)
+        if other.quantization is None and quantised.quantization in get_args(Quantization):
+            fix = f"Give {other.name} 'quantize: {quantised.quantization}'"
+        elif self.files.adapter and self.files.model != parent.files.model and not parent.files.adapter:
+            fix = f"Give {parent.name} 'model: {self.files.model.name}'"
+        else:
+            fix = "Name weights that were quantised in the same way for both, or unquantised weights"
+        raise UserError(
+            f"its quantisation is {self.quantization or 'none'}, and that of its parent, {parent.name}, is "
+            f"{parent.quantization or 'none'}. That alone moves scores. {fix}. If that difference is "
+            f"what you want to measure, give {self.name} 'differs_in: quantisation'."
+        )
 
     def provenance(self) -> Provenance:
         model, adapter = self.files.model, self.files.adapter
@@ -75,6 +103,7 @@ class LocalCheckpoint:
             backend=self.backend,
             dtype=self.dtype,
             quantize=self.quantize,
+            stored_quantization=self.files.stored_quantization,
             engine_options=self.settings.numeric_options if self.backend == "vllm" else {},
         )
 
@@ -112,9 +141,8 @@ class LocalCheckpoint:
         sized = expected or Workload(max(4 * longest, _SHORTEST_ENGINE), longest, longest)
         sized = replace(sized, longest=min(sized.longest, self.context or sized.longest))
         if self._engine is None or not self.slot.suits(sized, longest):
-            self.check()
-            self._check_gpu()
-            self._download()
+            self.fetch()
+            self._announce()
             self._engine = self.slot.load(self.backend, self.model, sized, longest)
         try:
             work(self._engine)
@@ -136,7 +164,27 @@ class LocalCheckpoint:
                     found += [] if obstacles(each.model) else [each.files.adapter.folder]
         return tuple(found)
 
-    def _download(self) -> None:
+    def fetch(self) -> None:
+        self.check()
+        self._check_gpu()
+        for source in self.files.weights:
+            source.download_weights()
+        if self.backend == "vllm" and self.settings.engine_options.get("trust_remote_code"):
+            self.files.model.download_code()
+
+    def stamps(self) -> dict[Path, tuple[int, ...]]:
+        """Each changes when its file is written. The Hub's files never are, and a deleted one is harmless."""
+        stamps: dict[Path, tuple[int, ...]] = {}
+        for source in (each for each in self.files.weights if not each.commit):
+            patterns = "*.safetensors", "*model*.bin", "*.index.json", "config.json", "adapter_config.json"
+            for name in matching(listing(source.folder), patterns):
+                # Opened, because NFS may answer a plain stat from a cache.
+                with suppress(FileNotFoundError), (source.folder / name).open("rb") as file:
+                    state = os.fstat(file.fileno())
+                    stamps[source.folder / name] = state.st_size, state.st_mtime_ns, state.st_ctime_ns
+        return stamps
+
+    def _announce(self) -> None:
         names = " + ".join(each.name for each in self.files.weights)
         notice(f"{self.name}: loading {names} on {self.backend}")
         if self.settings.engine_options and self.backend != "vllm":
@@ -146,8 +194,6 @@ class LocalCheckpoint:
                 f"Warning: '{self.files.model.name}' also holds an adapter's files. They are not applied, "
                 "since its weights are taken to be merged. If they are not, give it as 'adapter' too."
             )
-        for source in self.files.weights:
-            source.download_weights()
 
     def _check_gpu(self) -> None:
         """Its back end would too, but only after the download."""

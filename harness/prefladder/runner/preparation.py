@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from prefladder.config.ladders import Checkpoint
 from prefladder.design.design import Design
@@ -25,6 +26,8 @@ def rendering_code() -> str:
 class Preparation:
     design: Design
     sources: Sources
+    # Each weight file's state when this command first used it. An engine may hold it from then on.
+    stamps: dict[Path, tuple[int, ...]] = field(default_factory=dict)
     _renderers: dict[str, Renderer] = field(default_factory=dict)
 
     @cached_property

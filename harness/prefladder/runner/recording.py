@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from prefladder.backends.base import ScoreRequest
@@ -29,7 +30,7 @@ from prefladder.store.folder import Binding, RunFolder, definition, request_tabl
 from prefladder.store.records import RecordWriter, copy_records
 from prefladder.store.run import Provenance
 from prefladder.weights.files import keep_template, locate
-from prefladder.weights.loadable import check_adapter, check_vocabulary
+from prefladder.weights.loadable import check_adapter, check_trained, check_vocabulary
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ class Recording:
     def check(self) -> None:
         """Raises UserError if the checkpoint cannot be run here."""
         (runnable := self.runnable()).check()
+        self._check_comparable()
+        self.preparation.check(self.checkpoint)
         if isinstance(runnable, LocalCheckpoint):
-            self.preparation.check(self.checkpoint)
             asked = (
                 ScoreRequest(r.prompt, r.rendered.labels) for r in self.preparation.requests(self.checkpoint)
             )
@@ -71,7 +73,51 @@ class Recording:
         """For records that are all there. An earlier release may have scored an adapter wrongly."""
         local = self._local(self.checkpoint)
         check_adapter(local.files, local.backend)
+        self._check_comparable()
         self.preparation.check(self.checkpoint)
+
+    def _check_comparable(self) -> None:
+        """Whether a difference from the checkpoints above it would be the work of training."""
+        checkpoint, ladder = self.checkpoint, self.preparation.design.ladder
+        own = None if checkpoint.served else self._as_asked(checkpoint)
+        if own and own.files.adapter:
+            check_trained(own.files.adapter, checkpoint.may_be_untrained)
+        if own and checkpoint.parent and not (parent := ladder.checkpoint(checkpoint.parent)).served:
+            above = self._as_asked(parent)
+            if above and not ladder.compares_quantisation(parent, checkpoint):
+                own.check_quantised_like(above)
+        # A sweep's inner steps carry no claim, and two may be equal while the learning rate is 0.
+        sweeps = [[*steps] for sweep, steps in groupby(ladder.checkpoints, lambda c: c.sweep or c.name)]
+        ends = {each.name: each for steps in sweeps for each in (steps[0], steps[-1])}
+        for other in takewhile(lambda each: each.name != checkpoint.name, ends.values()):
+            if (
+                checkpoint.name in ends
+                and ladder.should_differ(other, checkpoint)
+                and self._repeats(own, other)
+            ):
+                fix = "; or, if it is meant as a null, give it 'differs_in: nothing'"
+                if checkpoint.is_seed_beside(other):
+                    fix = f". Each member of the arm '{checkpoint.arm}' has to be a training run of its own"
+                raise UserError(
+                    f"it has the same weights as '{other.name}'. Name the weights that were trained{fix}."
+                )
+
+    def _repeats(self, own: LocalCheckpoint | None, other: Checkpoint) -> bool:
+        ladder = self.preparation.design.ladder
+        if own is None or other.served:
+            return definition(ladder, other) == definition(ladder, self.checkpoint)
+        theirs = self._as_asked(other)
+        with suppress(UserError):
+            return bool(
+                theirs and own.quantize == theirs.quantize and own.files.has_the_weights_of(theirs.files)
+            )
+        return False
+
+    def _as_asked(self, checkpoint: Checkpoint) -> LocalCheckpoint | None:
+        """None for one that is deleted or faulty, which is reported under its own name."""
+        with suppress(UserError, OSError):
+            return LocalCheckpoint(checkpoint, self.preparation.sources, self.settings)
+        return None
 
     def is_finished(self) -> bool:
         earlier = self._earlier()
@@ -145,23 +191,39 @@ class Recording:
 
     def run(self, shard: Shard, later: Sequence[Checkpoint], sign: Path) -> None:
         """Makes the shard's missing records. `sign` is touched now and then, as a sign of life."""
-        requests = self.preparation.requests(self.checkpoint)
+        requests, runnable = self.preparation.requests(self.checkpoint), self.runnable()
+        # From before the weights are identified until each shard is written.
+        (check_unchanged := partial(self._check_unchanged, runnable))()
         binding = self._bind(requests)
         finished = self.folder.finished_keys(binding)
         renderer = self.preparation.renderer(self.checkpoint)
         mine = shard.of(in_prefix_order(requests), renderer.context)
         if missing := [request for request in mine if request.key not in finished]:
-            with RecordWriter(self.folder.records(binding), on_flush=partial(activity.renew, sign)) as writer:
+            if isinstance(runnable, LocalCheckpoint) and any(each.commit for each in runnable.files.weights):
+                # The Hub's weights can be told from the others only once they are here.
+                runnable.fetch()
+                self._check_comparable()
+            renew = partial(activity.renew, sign)
+            with RecordWriter(self.folder.records(binding), renew, check_unchanged) as writer:
                 answers = FirstAnswers(
                     self.checkpoint.name, self.preparation.design.study, missing, writer.add
                 )
-                if isinstance(runnable := self.runnable(), ServedCheckpoint):
+                if isinstance(runnable, ServedCheckpoint):
                     # Its calls are shuffled, so every wording has early answers.
                     runnable.record(missing, renderer, answers.keep)
                 else:
                     first = answers.to_ask_first()
                     marked = [Urgent.of(each) if each.key in first else each for each in missing]
                     runnable.record(marked, renderer, answers.keep, [*self._still_there(later)])
+
+    def _check_unchanged(self, runnable: LocalCheckpoint | ServedCheckpoint) -> None:
+        stamps = runnable.stamps() if isinstance(runnable, LocalCheckpoint) else {}
+        for path, stamp in stamps.items():
+            if self.preparation.stamps.setdefault(path, stamp) != stamp:
+                raise UserError(
+                    f"{path} was written to while it was in use, so the scores since then are not kept. "
+                    "Run the command again once it is saved, or save each step in a folder of its own."
+                )
 
     def _still_there(self, checkpoints: Sequence[Checkpoint]) -> Iterator[LocalCheckpoint]:
         """The local ones. One that a trainer has deleted meanwhile fails in its own turn."""

@@ -106,8 +106,11 @@ def as_frame(records: pa.Table) -> pd.DataFrame:
 class RecordWriter:
     """Writes a shard every few seconds on a thread of its own, and a last one however the work ends."""
 
-    def __init__(self, folder: Path, on_flush: Callable[[], None]) -> None:
-        self._folder, self._on_flush = folder, on_flush
+    def __init__(
+        self, folder: Path, on_flush: Callable[[], None], before_write: Callable[[], None] = lambda: None
+    ) -> None:
+        """`before_write` raises if the waiting records must not be kept."""
+        self._folder, self._on_flush, self._before_write = folder, on_flush, before_write
         self._waiting: list[Record] = []
         self._mark = OPENING
         self._closing, self._flushing = threading.Event(), threading.Lock()
@@ -141,6 +144,7 @@ class RecordWriter:
     def _flush(self) -> None:
         with self._flushing:
             if records := self._waiting[:]:
+                self._before_write()
                 table = pa.Table.from_struct_array(pa.array(records, pa.struct(SCHEMA)))
                 _write_shard(self._folder, table, self._mark)
                 self._mark = ""

@@ -25,6 +25,8 @@ class Provenance(BaseModel, frozen=True):
     backend: str
     dtype: str | None = None
     quantize: str | None = None
+    # How the weights were quantised before they were saved. Earlier releases stored none.
+    stored_quantization: str | None = None
     # vLLM's further keywords, but for those that only size the engine.
     engine_options: dict[str, Any] = {}
     template_hash: str | None = None

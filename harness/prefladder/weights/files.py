@@ -1,13 +1,14 @@
 """A ladder's checkpoints as files on disk, each with the renderer that makes its prompts."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from prefladder.backends.weight_files import is_deleted
+from prefladder.backends.weight_files import NESTED_ADAPTER, is_deleted
 from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.digest import digest
 from prefladder.errors import UserError
@@ -17,6 +18,10 @@ from prefladder.prompting.tokenizer import files_digest, load_vocabulary
 from prefladder.weights.bases import holds_only_an_adapter, open_base
 from prefladder.weights.source import Source
 from prefladder.weights.sources import Sources
+
+# What decides how coarse stored weights are, at any depth of the config of AWQ, GPTQ, FP8 and others.
+_COARSENESS = {"bits", "w_bit", "num_bits", "type", "group_size", "q_group_size", "weight_block_size"}
+_COARSENESS |= {"activation_scheme", "quant_algo", "quant_type", "strategy"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,33 @@ class Files:
     def weights(self) -> list[Source]:
         return [self.model, self.adapter] if self.adapter else [self.model]
 
+    @property
+    def stored_quantization(self) -> str | None:
+        """In the words of `quantize`, where loading with that gives the same weights."""
+        if not (config := self.config.get("quantization_config") or self.config.get("compression_config")):
+            return None
+        if config.get("load_in_8bit") or config.get("load_in_4bit"):
+            method = "int8" if config.get("load_in_8bit") else config.get("bnb_4bit_quant_type", "fp4")
+            spared = [name for name in config.get("llm_int8_skip_modules") or () if re.search(r"\.\d", name)]
+            details = [f"{len(spared)} layers spared"] if spared else []
+            if method != "int8" and not config.get("bnb_4bit_use_double_quant"):
+                details.append("no double quantisation")
+        else:
+            method, details = config.get("quant_method", "quantised"), sorted(set(_coarseness(config)))
+        return f"{method} with {', '.join(details)}" if details else method
+
+    def has_the_weights_of(self, other: "Files") -> bool:
+        pairs = zip(reversed(self.weights), reversed(other.weights), strict=True)
+        return len(self.weights) == len(other.weights) and all(a.has_the_weights_of(b) for a, b in pairs)
+
+
+def _coarseness(config: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _coarseness(value, "activation " if key.endswith("activations") else prefix)
+        elif key in _COARSENESS and value is not None:
+            yield f"{prefix}{key} {value}"
+
 
 @contextmanager
 def about(checkpoint: Checkpoint) -> Iterator[None]:
@@ -57,6 +89,16 @@ def locate(checkpoint: Checkpoint, sources: Sources) -> Files:
         adapter = (
             sources.open(checkpoint.adapter, checkpoint.adapter_revision) if checkpoint.adapter else None
         )
+        if adapter is None and _nests_an_adapter(model):
+            raise UserError(
+                f"'{model.name}' has an adapter in {NESTED_ADAPTER}/, and the weights beside it are those "
+                "of the base, as verl exports them. To apply it, give the same location as 'adapter' too. "
+                f"If you have merged it into those weights, name a folder without {NESTED_ADAPTER}/."
+            )
+        if adapter and _nests_an_adapter(adapter):
+            if adapter.commit:
+                raise UserError(f"adapter: download '{adapter.name}', and name the folder instead.")
+            adapter = replace(adapter, folder=adapter.folder / NESTED_ADAPTER)
         if adapter is None and holds_only_an_adapter(model):
             model, adapter = open_base(model, sources), model
         if holds_only_an_adapter(model):
@@ -76,6 +118,11 @@ def locate(checkpoint: Checkpoint, sources: Sources) -> Files:
         return Files(
             model, adapter, adapter if adapter and adapter.settings("tokenizer_config.json") else model
         )
+
+
+def _nests_an_adapter(source: Source) -> bool:
+    inner = source.settings(f"{NESTED_ADAPTER}/adapter_config.json")
+    return bool(inner) and not source.settings("adapter_config.json")
 
 
 def template_owner(ladder: Ladder, checkpoint: Checkpoint) -> Checkpoint:

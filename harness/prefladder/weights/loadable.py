@@ -8,10 +8,11 @@ from typing import Any
 
 from prefladder.backends import adapter_features
 from prefladder.backends.base import ScoreRequest, unembedded
+from prefladder.backends.weight_files import NoWeights
 from prefladder.errors import UserError, suggest
 from prefladder.prompting.tokenizer import load_vocabulary, read_settings
 from prefladder.weights.files import Files
-from prefladder.weights.source import NoWeights, Source
+from prefladder.weights.source import Source
 
 # With any of these, vLLM may read a config that transformers cannot.
 _OWN_CONFIG_OPTIONS = {"config_format", "hf_config_path", "hf_overrides", "trust_remote_code"}
@@ -34,6 +35,25 @@ def check_adapter(files: Files, backend: str) -> None:
     adapter = files.adapter
     if adapter and (refusal := adapter_features.refusal(adapter.settings("adapter_config.json"), backend)):
         raise UserError(f"adapter: '{adapter.name}': {refusal}")
+
+
+def check_trained(adapter: Source, may_be_untrained: bool) -> None:
+    """An adapter that can change nothing gives its base's scores, which read as "training did nothing"."""
+    config, inert = adapter.settings("adapter_config.json"), "so it would give its base's scores"
+    for key in ("lora_alpha", "alpha", "scaling"):
+        if config.get(key) == 0 and not config.get("alpha_pattern"):
+            raise UserError(
+                f"adapter: {adapter.folder / 'adapter_config.json'} has '{key}: 0', {inert}. "
+                "Set it to the value that was used in training, which verl's export leaves out."
+            )
+    tensors = {} if may_be_untrained else adapter.tensors()
+    if tensors and all(
+        ".lora_A." in name or (".lora_B." in name and not each.any()) for name, each in tensors.items()
+    ):
+        raise UserError(
+            f"adapter: '{adapter.name}' is untrained: every lora_B is zero, {inert}. Name the trained "
+            "adapter; or, if this is meant as a null, give it 'differs_in: nothing'."
+        )
 
 
 def check_vocabulary(files: Files, backend: str, requests: Iterable[ScoreRequest]) -> None:

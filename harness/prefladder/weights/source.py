@@ -6,18 +6,28 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from prefladder import hub
 from prefladder.backends.views import view
-from prefladder.backends.weight_files import ADAPTER_FILES, MODEL_FILES, choose, listing, on_disk, shards
-from prefladder.errors import UserError, abridge
+from prefladder.backends.weight_files import (
+    ADAPTER_FILES,
+    MODEL_FILES,
+    NoWeights,
+    choose,
+    listing,
+    on_disk,
+    raw_tensors,
+    shards,
+)
+from prefladder.errors import abridge
 from prefladder.prompting.tokenizer import read_settings
 
 # Files that a library might load in place of the chosen weights, or on top of them.
 _RIVALS = ("*.safetensors", "pytorch_model*.bin", "*.index.json", "adapter_*")
-
-
-class NoWeights(UserError):
-    """The files are known, and no whole set of weights is among them."""
+# The settings by which the same tensors make another adapter.
+_SCALE = ("lora_alpha", "alpha_pattern", "use_rslora", "alpha", "scaling")
+_GLANCE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,33 @@ class Source:
 
     def has_weights(self) -> bool:
         return bool(self.weights_on_disk())
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        """Empty unless they are here and readable. Whatever is wrong is reported when they load."""
+        try:
+            return raw_tensors(self.folder / name for name in self.weights_on_disk())
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return {}
+
+    def has_the_weights_of(self, other: "Source") -> bool:
+        """Under any name, and however they are sharded."""
+        if self == other:
+            return True
+        scales = [[each.settings("adapter_config.json").get(key) for key in _SCALE] for each in (self, other)]
+        ours, theirs = self.tensors(), other.tensors()
+        if not ours or ours.keys() != theirs.keys() or (self.is_adapter and scales[0] != scales[1]):
+            return False
+        # A glance at each tensor tells nearly all checkpoints apart, so only true copies are read whole.
+        ends = _GLANCE_BYTES, None
+        return all(ours[name][:end].data == theirs[name][:end].data for end in ends for name in ours)
+
+    def download_code(self) -> None:
+        """For `trust_remote_code`. A class may be in another repository, as in "org/name--module.Class"."""
+        classes = self.settings("config.json").get("auto_map", {}).values()
+        elsewhere = {(str(each).partition("--")[0], None) for each in classes if "--" in str(each)}
+        with hub.quietly():
+            for repo, revision in [*elsewhere, *([(self.name, self.commit)] if self.commit else [])]:
+                hub.snapshot(repo, revision, ["*.py"])
 
     def download_size(self) -> int:
         return sum(self.to_download().values())

@@ -7,14 +7,19 @@ from pathlib import Path
 
 from prefladder import hub
 from prefladder.atomic import write_text
-from prefladder.backends.weight_files import listing
+from prefladder.backends.weight_files import NESTED_ADAPTER, listing
 from prefladder.digest import digest
 from prefladder.errors import UserError
 from prefladder.prompting import tokenizer
 from prefladder.weights.source import Source, matching
 
 _CONFIGS = ("config.json", "adapter_config.json")
-_SMALL_FILES = (*_CONFIGS, "generation_config.json", *tokenizer.FILES)
+_SMALL_FILES = (
+    *_CONFIGS,
+    "generation_config.json",
+    f"{NESTED_ADAPTER}/adapter_config.json",
+    *tokenizer.FILES,
+)
 # What a folder's identity covers, for each format of weights. Run folders depend on it.
 _IDENTIFYING = {
     ".safetensors": ("model*.safetensors", "model.safetensors.index.json", "adapter_model.safetensors"),
