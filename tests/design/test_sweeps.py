@@ -35,3 +35,20 @@ def test_hub_revisions_are_matched_whatever_their_padding(tmp_path, monkeypatch)
     ]
     with pytest.raises(UserError, match=r"nothing in org/rl matches 'step-\*'. It has: main"):
         expanded(tmp_path, {"name": "rl", "model": "org/rl", "steps": "step-*"})
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["checkpoint-100", "checkpoint-200", "checkpoint-final"],
+        ["checkpoint-500", "checkpoint-1k", "last-checkpoint"],
+        ["stage1-step900", "stage1-final", "stage2-step5"],
+    ],
+)
+def test_a_final_step_comes_last_and_one_with_no_place_is_refused(tmp_path, monkeypatch, steps):
+    sweep = {"name": "rl", "model": "org/rl", "steps": "*"}
+    monkeypatch.setattr(hub, "revisions", lambda repo: steps[::-1])
+    assert [each.revision for each in expanded(tmp_path, sweep).checkpoints[1:]] == steps
+    monkeypatch.setattr(hub, "revisions", lambda repo: [*steps, "checkpoint-best"])
+    with pytest.raises(UserError, match="nothing says where in training checkpoint-best came"):
+        expanded(tmp_path, sweep)
