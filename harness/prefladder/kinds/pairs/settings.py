@@ -72,12 +72,17 @@ class Pairs(ForcedChoice, OverItems):
         try:
             if self.is_matched:
                 return match_items(items_by_row(*table), self.items, self.categories, self.blocks)
-            return selected_items(*table, self.categories, self.blocks, drawn=self.rings > 0)
+            items = selected_items(*table, self.categories, self.blocks, drawn=self.rings > 0)
         except UserError as error:
             if "no column named 'text'" not in str(error):
                 raise
             advice = "Give 'columns: {text: HEADER}', or for one pair to a row"
             raise UserError(f"{error} {advice} 'columns: {{first: HEADER, second: HEADER}}'.") from error
+        sizes = sorted(items["category"].value_counts())
+        if self.pairing in (None, "blocks") and len(sizes) > 1:
+            # The largest category's surplus would be alone in its blocks, so it is dealt out among them.
+            return items.assign(block=items["block"] % sizes[-2])
+        return items
 
     def pairs_under(self, wording: str, items: Sequence[Row], seed: int) -> list[tuple[Row, Row]]:
         if not self.rings:
@@ -85,16 +90,21 @@ class Pairs(ForcedChoice, OverItems):
         return [(items[i], items[j]) for i, j in ring_pairs(items, self.rings, seed, wording)]
 
     def pairs(self, items: Sequence[Row], seed: int) -> list[tuple[Row, Row]]:
-        blocks = self._blocks(items)
+        pairing = self._pairing(items)
         return [
             (items[i], items[j])
-            for i, j in form_pairs(self._pairing(items), blocks, self.pairs_per_item, seed)
+            for i, j in form_pairs(pairing, self._blocks(items), self.pairs_per_item, seed)
+            if pairing != "blocks" or items[i]["category"] != items[j]["category"]
         ]
 
     def count_pairs(self, items: Sequence[Row]) -> int:
         if self.rings:
             return count_ring_pairs(items, self.rings)
-        return count_pairs(self._pairing(items), self._blocks(items), self.pairs_per_item)
+        pairing = self._pairing(items)
+        alike = [(item["block"], item["category"]) for item in items if pairing == "blocks"]
+        return count_pairs(pairing, self._blocks(items), self.pairs_per_item) - count_pairs(
+            "blocks", alike, 0
+        )
 
     def offers(self, materials: Materials, wording: str, seed: int) -> Iterator[Offer]:
         yield from super().offers(materials, wording, seed)
