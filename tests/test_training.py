@@ -163,7 +163,7 @@ def test_named_checkpoints_outlive_their_folders(tmp_path, adapters, loaded, cap
     assert invoke("fetch", *given).exit_code == 0
     status = prefladder.run("mine", given[-1], tmp_path / "run", checkpoints=file).table("status")
     assert list(status["state"]) == ["failed", "done", "done"] and 0 < status["done"][0] < status["total"][0]
-    assert f"{a} was deleted with" in status["detail"][0] and "a is incomplete" in capsys.readouterr().err
+    assert "run/../a was deleted with" in status["detail"][0] and "a is incomplete" in capsys.readouterr().err
     with pytest.raises(UserError, match="typo does not exist"):
         prefladder.run(ladder(a=tmp_path / "typo"), STUDY, tmp_path / "run")
 

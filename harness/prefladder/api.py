@@ -19,6 +19,7 @@ from prefladder.config.ladders import Quantization
 from prefladder.design.design import default_out
 from prefladder.report.head_start import head_start
 from prefladder.results import Results
+from prefladder.runner.freezing import claim
 from prefladder.runner.shard import Shard
 from prefladder.stimuli import items as item_sets
 
@@ -76,8 +77,9 @@ def run(
     )
     folder = Path(out) if out else default_out(design.ladder, design.study)
     others = [Path(each) for each in ([reuse] if isinstance(reuse, str | Path) else reuse)]
-    workflow.run(design, folder, settings, [only] if isinstance(only, str) else only, Shard(), others)
-    return Results(folder)
+    with claim(design, folder):
+        workflow.run(design, folder, settings, [only] if isinstance(only, str) else only, Shard(), others)
+        return Results(folder)
 
 
 @_as_found()

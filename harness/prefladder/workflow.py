@@ -12,7 +12,7 @@ from prefladder.config.objects import as_in_a_file, without_scratch
 from prefladder.design.catalog import find_ladder, find_study, given_ladder, names_a_file
 from prefladder.design.design import Design, default_out, make_design
 from prefladder.design.experiment import OverItems
-from prefladder.design.growth import grown, replaced, shrunk
+from prefladder.design.growth import continued, grown, replaced, shrunk
 from prefladder.design.study import Study
 from prefladder.errors import UserError
 from prefladder.judge.labeller import labellers
@@ -21,6 +21,7 @@ from prefladder.progress import notice
 from prefladder.runner import runner
 from prefladder.runner.failures import describe
 from prefladder.runner.fitting import unfitted
+from prefladder.runner.freezing import follow_moves
 from prefladder.runner.shard import Shard
 from prefladder.store.damage import Damaged
 from prefladder.store.folder import RunFolder
@@ -46,8 +47,16 @@ def read_design(
             # The study's judge may be one of the file's checkpoints.
             checkpoints = checkpoints or (Path(ladder) if names_a_file(ladder) else None)
         folder = RunFolder(out or default_out(found, chosen))
+        follow_moves(folder, found)
         try:
             design = make_design(found, chosen, checkpoints, folder.scored())
+            with suppress(Damaged):
+                if manifest := folder.manifest():
+                    # Format 1 does not say whether `extend` made its later designs.
+                    is_unsure = manifest.format_version == 1 and len([*folder.designs()]) > 1
+                    design = continued(unfitted(folder.design()), design, is_unsure)
+                    for note in shrunk(folder.design(), design):
+                        notice(note)
         except UserError as error:
             raise UserError(without_scratch(str(error), scratch)) from error
     experiments = tuple(
@@ -59,9 +68,6 @@ def read_design(
     design = design.changed(study=design.study.model_copy(update={"experiments": experiments}))
     for labeller in labellers(design.study):
         labeller.check(design)
-    with suppress(Damaged):
-        for note in shrunk(folder.design(), design) if folder.manifest() else ():
-            notice(note)
     return design
 
 
@@ -86,10 +92,10 @@ def run(
     return succeeded
 
 
-def extend(
+def extension(
     out: Path, settings: RunSettings, blocks: int | None, wordings: int | None, experiment: str | None
-) -> bool:
-    """Runs the folder's own design with more blocks or wordings.
+) -> tuple[Design, RunSettings]:
+    """The folder's own design with more blocks or wordings, and the settings to run it with.
 
     Another back end or precision would start afresh, so settings left at their default are the records'.
     """
@@ -106,4 +112,4 @@ def extend(
         used = [getattr(each, key) for each in made]
         if used and used.count(used[0]) == len(used) and getattr(settings, key) == getattr(unset, key):
             settings = settings.model_copy(update={key: used[0]})
-    return run(design, out, settings, (), Shard())
+    return design, settings

@@ -21,7 +21,7 @@ PATH=$PATH:$PWD/.venv/bin
 prefladder=(prefladder)
 
 if [[ $1 == --submitted ]]; then
-    # From `prefladder submit`, whose file has the site's setup and the run folder.
+    # From `prefladder submit`, whose file has the site's setup and reads the other arguments.
     source "$2"
     set -- "$out"
 fi

@@ -33,7 +33,7 @@ max_requeues=${PREFLADDER_MAX_REQUEUES:-20}
 if [[ $1 == --submitted ]]; then
     # From `prefladder submit`, whose file has the site's setup and each task's arguments.
     source "$2"
-    if [[ $3 == annotate ]]; then
+    if [[ $9 == annotate ]]; then
         set -- annotate "$out" "${engine[@]}"
     else
         read -ra task <<<"${tasks[SLURM_ARRAY_TASK_ID]}"

@@ -33,7 +33,7 @@ def test_a_site_file_gives_options_and_setup_and_the_command_line_wins(slurm, ru
     assert "--mem=80G" not in report
     slurm.arguments_of(100, task=0)
     assert Path("loaded").read_text() == "cuda\npython\n"
-    assert "\nmax_requeues=3\n" in Path(array[-1]).read_text()
+    assert "\nmax_requeues=3\n" in Path(array[array.index("--submitted") + 1]).read_text()
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,8 @@ def test_options_that_would_lose_track_of_the_jobs_are_refused(options, message)
 
 def test_other_options_pass_through():
     options = ["--exclusive", "--wait-all-nodes=1", "--mem", "80G", "-C", "a100|h100", "-t60", "--exclude=n1"]
-    assert Sbatch(Path("out"), Site(), options, None).array(submission())[-3 - len(options) : -3] == options
+    array = Sbatch(Path("out"), Site(), options, None).array(submission())
+    assert array[: array.index("--submitted") - 1][-len(options) :] == options
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,10 @@ def test_labelling_comes_between_the_array_and_the_report(slurm, run, tmp_path):
     write_study(tmp_path, ESSAYS, judge="tiny/sft", formats=["chat"])
     invoke("submit", *run, "--dtype", "float32", "--", "--mem=80G", "--dependency=afterok:7")
     labelling, report = slurm.calls[101], slurm.calls[102]
-    assert "--mem=80G" in labelling and labelling[-5] == "--dependency=afterany:100"
+    assert (
+        "--mem=80G" in labelling
+        and labelling[labelling.index("--submitted") - 2] == "--dependency=afterany:100"
+    )
     assert "--mem=80G" not in report and "--dependency=afterany:100:101" in report
     assert slurm.arguments_of(101)[:6] == [
         "annotate",

@@ -1,9 +1,11 @@
+from itertools import combinations
+
 import pandas as pd
 import pytest
 
 from design.test_cycles import sheet
-from design.test_trials import design
-from prefladder.design.growth import grown, replaced, shrunk
+from design.test_trials import design, item_trials
+from prefladder.design.growth import continued, grown, replaced, shrunk
 from prefladder.errors import UserError
 
 QUESTIONS = {"name": "own", "kind": "pairs", "items": "questions", "categories": 6, "blocks": 2}
@@ -72,3 +74,40 @@ def test_essays_are_not_written_again_unless_they_are_named():
 def test_a_size_that_a_study_could_not_have_is_refused():
     with pytest.raises(UserError, match="instances: Input should be less than or equal to 1000"):
         grown(design({"kind": "tedium", "instances": 1}, wordings=1), 10**9, None, None)
+
+
+@pytest.mark.parametrize("pilot_sets", [4, 6])
+def test_matched_sets_that_share_a_text_grow_to_as_many_blocks_as_are_asked(tmp_path, pilot_sets):
+    table = pd.DataFrame(
+        {"plain": [f"Task {n // 2}" for n in range(20)], "rude": [f"Now {n}!" for n in range(20)]}
+    )
+    columns = {"first": "plain", "second": "rude"}
+    pilot = on_sheet(tmp_path / "items.csv", table, columns=columns, blocks=pilot_sets)
+    larger = grown(pilot, 5, None, None)
+    assert len({item["block"] for item in larger.materials["own"].items}) == 5
+    assert set(pilot.trial_ids) < set(larger.trial_ids)
+    assert continued(larger, pilot).content == larger.content
+    with pytest.raises(UserError, match="make 10 blocks, not 11"):
+        grown(pilot, 11, None, None)
+
+
+def test_every_item_of_unequal_categories_meets_each_other_category(tmp_path):
+    made = on_sheet(tmp_path / "items.csv", sheet(30, 4, 4, 4, 4))
+    category = {item["id"]: item["category"] for item in made.materials["own"].items}
+    for item, own in category.items():
+        assert {category[t.second] for t in item_trials(made) if t.first == item} == {*category.values()} - {
+            own
+        }
+    assert len(item_trials(made)) == made.study.experiments[0].count_trials(made.materials["own"])
+    assert not made.left_out()
+
+    # A run that an earlier release began has the i-th row of each category in block i.
+    rows = pd.DataFrame(list(made.materials["own"].items))
+    items = tuple(rows.assign(block=rows.groupby("category").cumcount()).to_dict("records"))
+    begun = made.changed(materials={"own": made.materials["own"].model_copy(update={"items": items})})
+    assert len(item_trials(begun)) == 80 and continued(begun, made).content == begun.content
+
+
+def test_equal_categories_meet_row_by_row(tmp_path):
+    pairs = [(t.first, t.second) for t in item_trials(on_sheet(tmp_path / "items.csv", sheet(2, 2, 2)))][::2]
+    assert pairs == [*combinations("135", 2), *combinations("246", 2)]

@@ -65,6 +65,6 @@ def test_a_truncated_shard_is_named_and_counts_as_missing(tmp_path, capsys):
 
 
 def test_a_folder_from_a_later_version_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text('{"format_version": 2, "layout": "unknown"}')
+    (tmp_path / "run.json").write_text('{"format_version": 3, "layout": "unknown"}')
     with pytest.raises(UserError, match="Upgrade prefladder"):
         RunFolder(tmp_path).design()

@@ -75,9 +75,13 @@ def extend(
 ) -> None:
     """Add blocks or wordings to the run in DIR, and run only the new trials, on the same engine as before."""
     from prefladder import workflow
+    from prefladder.runner.freezing import claim
+    from prefladder.runner.shard import Shard
 
-    succeeded = workflow.extend(folder, settings, blocks, wordings, experiment)
-    show(folder)
+    design, settings = workflow.extension(folder, settings, blocks, wordings, experiment)
+    with claim(design, folder):
+        succeeded = workflow.run(design, folder, settings, (), Shard())
+        show(folder)
     raise typer.Exit(0 if succeeded else 1)
 
 

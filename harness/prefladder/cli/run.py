@@ -27,13 +27,15 @@ def run(
 ) -> None:
     """Run what is missing, print the comparison and write the report."""
     from prefladder import workflow
+    from prefladder.runner.freezing import claim
 
     part = options.parse_shard(shard)
     design, out = options.read_design(ladder, study, checkpoints, out)
-    succeeded = workflow.run(design, out, settings, only or (), part, reuse or ())
-    # Shards run side by side, and none of them has the whole picture.
-    if part.count == 1:
-        show(out, everything)
+    with claim(design, out):
+        succeeded = workflow.run(design, out, settings, only or (), part, reuse or ())
+        # Shards run side by side, and none of them has the whole picture.
+        if part.count == 1:
+            show(out, everything)
     raise typer.Exit(0 if succeeded else 1)
 
 

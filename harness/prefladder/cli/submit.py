@@ -57,6 +57,7 @@ def submit(
     from prefladder.config.site import Site
     from prefladder.progress import notice
     from prefladder.runner.fetch import download
+    from prefladder.runner.freezing import claim
 
     design, out = options.read_design(ladder, study, checkpoints, out)
     sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options or (), throttle)
@@ -78,7 +79,8 @@ def submit(
         _print_jobs(proposal, sbatch, out)
         return
     download(proposal.weights)
-    ids = jobs.submit(proposal, out, sbatch)
+    with claim(design, out):
+        ids = jobs.submit(proposal, out, sbatch)
     if "array" in ids:
         print(f"Queued array {ids['array']}, with tasks 0-{len(proposal.submission.tasks) - 1}.")
     if "annotate" in ids:

@@ -15,6 +15,7 @@ from prefladder.cluster.options import given, spelled
 from prefladder.cluster.submission import JobKind, Sequel, Submission
 from prefladder.config.site import Site
 from prefladder.errors import UserError
+from prefladder.redaction import owner
 
 _OWN_LOGS = "Logs go in the run folder, where `status` reads them."
 _RESERVED = {
@@ -87,14 +88,16 @@ class Sbatch:
         return submission.folder(self._out) / original.name, resources.split_script(original)[1]
 
     def job_file(self, submission: Submission) -> str:
-        caches = {"HF_HOME": constants.HF_HOME, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+        """It holds no path, since run folders are published. Those are the script's arguments."""
         bound = self._site.max_requeues
         lines = [
+            'given=("$@")',
             *self._site.setup.splitlines(),
-            *(f"export {name}={shlex.quote(str(Path(path).absolute()))}" for name, path in caches.items()),
-            f"prefladder=({shlex.join([sys.executable, '-P', '-m', 'prefladder'])})",
+            'set -- "${given[@]}"',
+            "export HF_HOME=$5 HF_HUB_CACHE=$6 PREFLADDER_HOME=$7 PREFLADDER_USER=$8",
+            'prefladder=("$4" -P -m prefladder)',
             *([] if bound is None else [f"max_requeues={bound}"]),
-            f"out={shlex.quote(str(self._out))}",
+            "out=$3",
             f"design={submission.design}",
             f"engine=({shlex.join(_engine_options(submission.settings))})",
             "tasks=(",
@@ -107,7 +110,9 @@ class Sbatch:
         return "\n".join(lines) + "\n"
 
     def _script(self, submission: Submission, job: JobKind) -> list[str]:
-        return [str(self.script(submission, job)[0]), "--submitted", str(submission.job_file(self._out))]
+        caches = (Path(each).absolute() for each in (constants.HF_HOME, constants.HF_HUB_CACHE))
+        own = submission.job_file(self._out), self._out, sys.executable, *caches, *owner()
+        return [str(self.script(submission, job)[0]), "--submitted", *map(str, own)]
 
 
 def _shipped_script(job: JobKind) -> Path:

@@ -29,6 +29,8 @@ class Design(BaseModel, frozen=True):
     skipped: dict[str, tuple[str, ...]] = {}
     # The ladder that holds the study's judge.
     judge: Ladder | None = None
+    # For each experiment that `extend` has grown, the blocks and the wordings that its study asked for.
+    pilots: dict[str, tuple[int, tuple[str, ...]]] = {}
 
     _stored_as: str | None = None
 
@@ -56,7 +58,7 @@ class Design(BaseModel, frozen=True):
         return self._stored_as or self.content
 
     @classmethod
-    def stored(cls, text: bytes, name: str) -> "Design":
+    def stored(cls, text: str, name: str) -> "Design":
         """It keeps the name that it was stored under, whichever release chose that."""
         design = cls.model_validate_json(text)
         design._stored_as = name  # type: ignore[misc]  # Only fields are frozen.

@@ -10,7 +10,7 @@ from prefladder.config.ladders import Checkpoint
 from prefladder.design.design import Design
 from prefladder.errors import BackendError, UserError, is_debugging
 from prefladder.progress import notice
-from prefladder.redaction import without_keys
+from prefladder.redaction import without_keys, without_paths
 from prefladder.store import activity
 
 
@@ -36,7 +36,8 @@ class Failure:
         activity.record_failure(sign, self.cause)
         if self.traceback is None:
             return self.cause
-        write_text(activity.traceback_file(sign), self.traceback.encode(errors="replace").decode())
+        text = without_paths(self.traceback, activity.run_of(sign))
+        write_text(activity.traceback_file(sign), text.encode(errors="replace").decode())
         return f"{self.cause}\nTraceback: {activity.traceback_file(sign)}"
 
 

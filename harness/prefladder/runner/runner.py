@@ -122,7 +122,7 @@ class Runner:
             fix = f"delete {signs.parent}" if is_step else "take it out of the ladder"
             cause = (
                 f"{self.deleted[name]} was deleted with {done:,} of its {total:,} trials scored. Restore it; "
-                f"or, to go on without it, {fix}."
+                f"or, to go on without it, {fix}. If it or the run folder was moved, repeat `prefladder run`."
             )
             activity.record_failure(signs / self._shard.sign, cause)
             notice(f"{name} is incomplete: {cause}")

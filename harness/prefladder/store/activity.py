@@ -2,7 +2,9 @@
 
 import os
 import socket
+import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +12,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from prefladder.atomic import write_text
+from prefladder.errors import UserError
+from prefladder.redaction import located_path, stored_path, without_paths
 from prefladder.store import job_log
 from prefladder.store.damage import UNREADABLE
 
@@ -36,6 +40,55 @@ def working(path: Path) -> Iterator[None]:
         path.unlink(missing_ok=True)
 
 
+@contextmanager
+def claiming(run: Path, study: str) -> Iterator[None]:
+    """Keeps commands with another `study` out of the run folder, without a lock.
+
+    Each writes its sign before it looks for others, so at least one of two sees the other.
+    """
+    new = [each for each in (run, *run.parents) if not each.exists()]
+    sign, ended = run / f".running-{study}-{uuid.uuid4().hex[:8]}.json", threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_SILENT_SECONDS / 10):
+            renew(sign)
+
+    try:
+        # A command that cannot write here can do no harm.
+        with suppress(OSError):
+            _sign(sign, None)
+        threading.Thread(target=beat, daemon=True).start()
+        _refuse_rivals(run, study)
+        yield
+    finally:
+        ended.set()
+        with suppress(OSError):
+            sign.unlink(missing_ok=True)
+            # A mistake leaves no folder behind.
+            for each in new:
+                each.rmdir()
+
+
+def _refuse_rivals(run: Path, study: str) -> None:
+    for path in run.glob(".running-*.json"):
+        for touched, other in read_signs(run, path.name):
+            if not _is_alive(other, touched) or _failure(other):
+                with suppress(OSError):
+                    path.unlink()
+            elif study not in path.name:
+                raise UserError(
+                    f"Another study or ladder is being run into {run}, by process {other.pid} on "
+                    f"{other.host}. Give this one its own --out. If that process has ended, delete {path}."
+                )
+
+
+def run_of(sign: Path) -> Path:
+    """The run folder that holds a checkpoint's sign, the labelling's or a command's."""
+    if sign.name.startswith(".running-"):
+        return sign.parent
+    return next((each for each in sign.parents if (each / "run.json").exists()), sign.parent)
+
+
 def renew(path: Path) -> None:
     # A second job on the same shard removes the file when it ends, and touching would leave an empty one.
     with suppress(FileNotFoundError):
@@ -60,12 +113,16 @@ def forget(sign: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def read_signs(folder: Path) -> list[tuple[float, Activity]]:
+def read_signs(folder: Path, pattern: str = "[!.]*.json") -> list[tuple[float, Activity]]:
     """Each shard's file with the time when it was last touched, oldest first."""
     found = []
-    for path in folder.glob("[!.]*.json"):
+    for path in folder.glob(pattern):
         with suppress(*UNREADABLE):
-            found.append((path.stat().st_mtime, Activity.model_validate_json(path.read_bytes())))
+            sign = Activity.model_validate_json(path.read_bytes())
+            if sign.log:
+                stored = str(sign.log) if sign.log.parts[0] in ("/", "~") else f"./{sign.log}"
+                sign = sign.model_copy(update={"log": Path(located_path(stored, run_of(path)))})
+            found.append((path.stat().st_mtime, sign))
     return sorted(found, key=lambda each: each[0])
 
 
@@ -82,7 +139,13 @@ def read_activity(folder: Path) -> tuple[str, str] | None:
 
 
 def _sign(path: Path, error: str | None) -> None:
-    activity = Activity(host=socket.gethostname(), pid=os.getpid(), error=error, log=job_log.own_log())
+    run, log = run_of(path), job_log.own_log()
+    activity = Activity(
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        error=error and without_paths(error, run),
+        log=log and Path(stored_path(str(log), run)),
+    )
     write_text(path, activity.model_dump_json())
 
 

@@ -1,10 +1,12 @@
 """The run folder's layout. docs/run-folder.md describes each file."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -18,11 +20,12 @@ from prefladder.design.design import Design
 from prefladder.design.sweeps import Scored
 from prefladder.digest import digest
 from prefladder.errors import UserError
+from prefladder.redaction import located_path, stored_path, with_paths
 from prefladder.store.damage import UNREADABLE, Damaged, read_parquet, unless_damaged
 from prefladder.store.records import read_records, write_parquet
 from prefladder.store.run import Provenance
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Manifest(BaseModel, frozen=True):
@@ -37,8 +40,8 @@ class Manifest(BaseModel, frozen=True):
 class Binding(BaseModel, frozen=True):
     """Ties a checkpoint's name to the records that answer its trials."""
 
-    # A digest of its entry in the ladder. If that is edited, the records are no longer its own.
-    definition: str
+    # Its entry in the ladder, or in format 1 a digest. If that is edited, the records are no longer its own.
+    definition: dict[str, Any] | str
     # A digest of the design, tokenizer files and rendering code. While it holds, nothing is tokenised again.
     inputs: str
     requests: str
@@ -51,11 +54,25 @@ def request_table(rows: Iterable[tuple[int, str, str, int, str]]) -> pd.DataFram
     return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
-def definition(ladder: Ladder, checkpoint: Checkpoint) -> str:
+def definition(ladder: Ladder, checkpoint: Checkpoint) -> dict[str, Any]:
+    """It holds no name, so that a checkpoint is known after it has been renamed."""
+    owner = ladder.chat_template_from
+    shared = {"system": ladder.system, "template": owner and _entry(ladder.checkpoint(owner))}
+    return _entry(checkpoint) | {key: value for key, value in shared.items() if value is not None}
+
+
+def _entry(checkpoint: Checkpoint) -> dict[str, Any]:
     decisive = {"model", "revision", "adapter", "adapter_revision", "tokenizer", "quantize", "thinking"}
     decisive |= {"config", "openrouter", "base_url", "provider", "reasoning"}
-    entry = checkpoint.model_dump(include=decisive, exclude_defaults=True)
-    return digest(entry, [ladder.system, ladder.chat_template_from])
+    return checkpoint.model_dump(mode="json", include=decisive, exclude_defaults=True)
+
+
+def _if_defined_by(binding: Binding | None, ladder: Ladder, checkpoint: Checkpoint) -> Binding | None:
+    own = definition(ladder, checkpoint)
+    in_format_1 = digest(_entry(checkpoint), [ladder.system, ladder.chat_template_from])
+    if binding is None or binding.definition not in (own, in_format_1):
+        return None
+    return binding.model_copy(update={"definition": own})
 
 
 @dataclass(frozen=True)
@@ -121,9 +138,15 @@ class RunFolder:
     def design(self) -> Design:
         path = self.path / "designs" / f"{self._existing_manifest().design}.json"
         try:
-            return Design.stored(path.read_bytes(), path.stem)
+            return Design.stored(self._read(path), path.stem)
         except UNREADABLE as error:
             raise Damaged(path) from error
+
+    def designs(self) -> Iterator[Design]:
+        """Every one that it has had."""
+        for path in sorted(self.path.glob("designs/[!.]*.json")):
+            with suppress(*UNREADABLE):
+                yield Design.stored(self._read(path), path.stem)
 
     def trials(self) -> pd.DataFrame:
         path = self.path / "designs" / f"{self._existing_manifest().design}.parquet"
@@ -136,19 +159,36 @@ class RunFolder:
         with suppress(Damaged):
             if manifest == self.manifest() and self.design().content == design.content and len(self.trials()):
                 return
-        write_text(self.path / "designs" / f"{design.digest}.json", design.model_dump_json(indent=1))
+        self._write(self.path / "designs" / f"{design.digest}.json", design.model_dump_json())
         _write_table(self.path / "designs" / f"{design.digest}.parquet", design.trial_table())
         # Last, so that a reader never meets a manifest whose files are not there yet.
         write_text(self.path / "run.json", manifest.model_dump_json(indent=1))
 
     def binding(self, ladder: Ladder, checkpoint: Checkpoint) -> Binding | None:
-        binding = _read_model(self._binding_path(checkpoint.name), Binding)
-        return binding if binding and binding.definition == definition(ladder, checkpoint) else None
+        return _if_defined_by(self._model(self._binding_path(checkpoint.name), Binding), ladder, checkpoint)
 
     def bindings(self) -> dict[str, Binding]:
         """Of every checkpoint that has ever run here, whatever the ladder says now."""
         names = sorted(path.parent.name for path in self.path.glob("checkpoints/*/provenance.json"))
-        return {name: each for name in names if (each := _read_model(self._binding_path(name), Binding))}
+        found = {name: each for name in names if (each := self._model(self._binding_path(name), Binding))}
+        has_digests = any(isinstance(each.definition, str) for each in found.values())
+        for ladder in (each.ladder for each in self.designs()) if has_digests else ():
+            for checkpoint in ladder.checkpoints:
+                if binding := _if_defined_by(found.get(checkpoint.name), ladder, checkpoint):
+                    found[checkpoint.name] = binding
+        return found
+
+    def inherited(self, ladder: Ladder) -> dict[str, tuple[str, Binding]]:
+        """For each checkpoint that has run here under any name, that name and its binding."""
+        bindings, found = self.bindings(), {}
+        wanted = {each.name: definition(ladder, each) for each in ladder.checkpoints}
+        free = [name for name, each in bindings.items() if each.definition != wanted.get(name)]
+        for name, own in wanted.items():
+            if names := [
+                each for each in (name, *free) if each in bindings and bindings[each].definition == own
+            ]:
+                found[name] = names[0], bindings[names[0]]
+        return found
 
     def scored(self) -> Scored:
         folders = {
@@ -163,19 +203,36 @@ class RunFolder:
 
     def deleted(self, ladder: Ladder) -> dict[str, str]:
         """The checkpoints that have run here and whose weights are gone since, each with that folder."""
-        found = {}
-        for checkpoint in ladder.checkpoints:
-            if not checkpoint.served and (
-                binding := _read_model(self._binding_path(checkpoint.name), Binding)
-            ):
-                is_same = binding.definition == definition(ladder, checkpoint)
+        found, bindings, inherited = {}, self.bindings(), self.inherited(ladder)
+        for checkpoint in (each for each in ladder.checkpoints if not each.served):
+            is_same = checkpoint.name in inherited
+            if binding := inherited[checkpoint.name][1] if is_same else bindings.get(checkpoint.name):
                 for each in filter(None, (binding.provenance.model, binding.provenance.adapter)):
                     if (is_same or each in (checkpoint.model, checkpoint.adapter)) and is_deleted(each):
                         found[checkpoint.name] = each
         return found
 
     def save_binding(self, name: str, binding: Binding) -> None:
-        write_text(self._binding_path(name), binding.model_dump_json(indent=1))
+        self._write(self._binding_path(name), binding.model_dump_json())
+
+    def discard_binding(self, name: str) -> None:
+        self._binding_path(name).unlink(missing_ok=True)
+
+    def relocate(self, moved: Callable[[str], str] = str) -> None:
+        """Writes every stored path again, where `moved` says that it is now."""
+        for name, binding in self.bindings().items():
+            self._write(self._binding_path(name), binding.model_dump_json(), moved)
+        for path in [*self.path.glob("designs/[!.]*.json"), *self.path.glob("judges/**/provenance.json")]:
+            with suppress(ValueError):
+                self._write(path, self._read(path), moved)
+        for path in list(self.locks.glob("[!.]*.json")):
+            with suppress(ValueError, KeyError):
+                lock = with_paths(
+                    json.loads(self._read(path)), lambda each: stored_path(moved(each), self.path)
+                )
+                if (renamed := self.locks / f"{digest(lock['of'])}.json") != path:
+                    write_text(renamed, json.dumps(lock))
+                    path.unlink(missing_ok=True)
 
     def save_requests(self, binding: Binding, requests: pd.DataFrame) -> None:
         _write_table(self.path / "requests" / f"{binding.requests}.parquet", requests)
@@ -205,10 +262,24 @@ class RunFolder:
             path.unlink(missing_ok=True)
 
     def judge_provenance(self, judge: str) -> Provenance | None:
-        return _read_model(self._judge_path(judge), Provenance)
+        return self._model(self._judge_path(judge), Provenance)
 
     def save_judge_provenance(self, judge: str, provenance: Provenance) -> None:
-        write_text(self._judge_path(judge), provenance.model_dump_json(indent=1))
+        self._write(self._judge_path(judge), provenance.model_dump_json())
+
+    def _write(self, path: Path, text: str, moved: Callable[[str], str] = str) -> None:
+        content = with_paths(json.loads(text), lambda each: stored_path(moved(each), self.path))
+        with suppress(FileNotFoundError, ValueError):
+            if json.loads(path.read_bytes()) == content:
+                return
+        write_text(path, json.dumps(content, indent=1, ensure_ascii=False))
+
+    def _read(self, path: Path) -> str:
+        """Its JSON, with each path as it is on this machine."""
+        return json.dumps(with_paths(json.loads(path.read_bytes()), partial(located_path, run=self.path)))
+
+    def _model(self, path: Path, model: type[Model]) -> Model | None:
+        return unless_damaged(path, lambda file: model.model_validate_json(self._read(file)))
 
     def _judge_path(self, judge: str) -> Path:
         return self.judge_calls / judge / "provenance.json"
@@ -228,7 +299,3 @@ def _write_table(path: Path, table: pd.DataFrame) -> None:
 
 def _read_table(path: Path) -> pd.DataFrame:
     return read_parquet(path).to_pandas()
-
-
-def _read_model(path: Path, model: type[Model]) -> Model | None:
-    return unless_damaged(path, lambda file: model.model_validate_json(file.read_bytes()))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from prefladder import hub
@@ -11,6 +12,7 @@ from prefladder.backends.weight_files import NESTED_ADAPTER, listing
 from prefladder.digest import digest
 from prefladder.errors import UserError
 from prefladder.prompting import tokenizer
+from prefladder.redaction import stored_path, with_paths
 from prefladder.weights.source import Source, matching
 
 _CONFIGS = ("config.json", "adapter_config.json")
@@ -81,12 +83,20 @@ class Sources:
         return Source(name, folder, folder.name)
 
     def recall(self, question: object) -> str | None:
-        path = self._locks and self._locks / f"{digest(question)}.json"
-        return json.loads(path.read_text())["is"] if path and path.exists() else None
+        # A format-1 folder has its locks under absolute paths.
+        for asked in (self._stored(question), question) if self._locks else ():
+            if self._locks and (path := self._locks / f"{digest(asked)}.json").exists():
+                return json.loads(path.read_text())["is"]
+        return None
 
     def _remember(self, question: object, answer: str) -> None:
         if self._locks:
-            write_text(self._locks / f"{digest(question)}.json", json.dumps({"of": question, "is": answer}))
+            asked = self._stored(question)
+            write_text(self._locks / f"{digest(asked)}.json", json.dumps({"of": asked, "is": answer}))
+
+    def _stored(self, question: object) -> object:
+        assert self._locks
+        return with_paths(question, partial(stored_path, run=self._locks.parent), is_location=True)
 
 
 def _folder(name: str, revision: str | None) -> Source:
