@@ -1,5 +1,7 @@
 """A served judge, against a server on loopback."""
 
+import json
+
 import pytest
 
 from ladders import write_ladder
@@ -72,3 +74,20 @@ def test_the_judges_of_one_command_share_its_cost_limit(server, label):
     label("One.", settings=settings)
     with pytest.raises(BackendError, match="--max-cost"):
         label("Two.", settings=settings)
+
+
+def test_a_judge_fails_if_another_model_answers(server, label):
+    response = completion('{"titled": "no", "keywords": "sea"}')
+    response.body["model"] = "some/other"
+    server.respond = lambda _: response
+    with pytest.raises(BackendError, match="answered as 'some/other'"):
+        label("One.")
+
+
+def test_a_text_that_the_server_cuts_gets_no_label(server, label, capsys):
+    labels = {"titled": "no", "keywords": "sea"}
+    server.respond = lambda request: completion(
+        json.dumps(labels), usage={"prompt_tokens": min(len(str(request["messages"])) // 4, 2048)}
+    )
+    assert label("One.", "word " * 8000) == [labels, {"titled": None, "keywords": None}]
+    assert "cut the prompt" in capsys.readouterr().err

@@ -21,6 +21,7 @@ from prefladder.backends.base import (
     Workload,
 )
 from prefladder.backends.prefix_tree import new_tokens
+from prefladder.backends.served.model import likely_length
 from prefladder.prompting.renderer import Renderer, TokenRenderer
 from prefladder.runner.requests import Request
 from prefladder.runner.whole_labels import score_whole
@@ -127,7 +128,8 @@ def costs(requests: Sequence[Request], context: int | None, added: Sequence[int]
 def room_needed(request: Request) -> int:
     """The context that a request needs to give any answer at all."""
     goes_on = request.rendered.reasoning or request.trial.interaction
-    return request.prompt.length + (2 * _ROOM_AFTER_REASONING if goes_on else 1 + request.rendered.overhang)
+    length = likely_length(request.prompt) if request.prompt.messages else request.prompt.length
+    return length + (2 * _ROOM_AFTER_REASONING if goes_on else 1 + request.rendered.overhang)
 
 
 def read_reply(reply: Reply) -> Record:

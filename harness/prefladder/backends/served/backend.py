@@ -11,10 +11,10 @@ from contextlib import aclosing
 from queue import SimpleQueue
 from typing import TypeVar
 
-from prefladder.backends.base import GenerateRequest, Reply, Score, ScoreRequest
+from prefladder.backends.base import GenerateRequest, Prompt, Reply, Score, ScoreRequest
 from prefladder.backends.served.http import CallError, Connection, Result, with_retries
-from prefladder.backends.served.model import Body, ServedModel, Server
-from prefladder.backends.served.replies import cost_of, read_reply, read_score
+from prefladder.backends.served.model import Body, ServedModel, Server, likely_length
+from prefladder.backends.served.replies import cost_of, prompt_tokens, read_reply, read_score
 from prefladder.backends.settings import Account
 from prefladder.errors import BackendError, CallsRefused
 
@@ -24,6 +24,9 @@ Request = TypeVar("Request", ScoreRequest, GenerateRequest)
 GRACE_SECONDS = 30.0
 GIVE_UP_AFTER = 16
 _POLL_SECONDS = 0.05
+# No context is shorter. A lower count of prompt tokens may only leave out those that were cached.
+_SHORTEST_CONTEXT = 500
+_PADDING = " and so on" * 4
 
 
 class _NotSent(Exception):
@@ -41,6 +44,9 @@ class ServedBackend:
         self._stopped: str | None = None
         self._abandon_at = math.inf
         self._failures: list[CallError] = []
+        # The most characters and tokens that the server has read whole, and the counts at which it cuts.
+        self._whole_characters = self._whole_tokens = 0
+        self._cuts: set[int] = set()
 
     def describe(self) -> dict[str, str]:
         return {"device": self._server.url}
@@ -128,19 +134,69 @@ class ServedBackend:
         async def attempt() -> Result:
             if self._halted:
                 raise _NotSent
-            try:
-                content = await connection.send("/chat/completions", write(request))
-            except CallError as error:
-                self._account.spent += cost_of(error.content, self._model) or 0
-                raise
-            cost = cost_of(content, self._model)
-            self._account.spent += cost or 0
-            result = read(request, content)
-            if cost is None and self._account.max_cost is not None and not self._model.price:
+            self._check_fits(likely_length(request.prompt))
+            content = await self._send(connection, body := write(request))
+            result, tokens = read(request, content), prompt_tokens(content)
+            self._check_fits(tokens)
+            if tokens >= _SHORTEST_CONTEXT and await self._was_cut(connection, request.prompt, body, tokens):
+                raise CallError(
+                    f"the server cut the prompt to {tokens:,} tokens. Give the server a longer context, or "
+                    "give its length as 'context' and set 'skip_too_long: true' in the study",
+                    "call",
+                )
+            has_cost = self._model.price or cost_of(content, self._model) is not None
+            if not has_cost and self._account.max_cost is not None:
                 self._stopped = "its server reports no cost, so --max-cost needs it to have a 'price'"
             return result
 
         return await with_retries(attempt, sleep=self._sleep)
+
+    async def _send(self, connection: Connection, body: Body) -> Body:
+        try:
+            content = await connection.send("/chat/completions", body)
+        except CallError as error:
+            self._account.spent += cost_of(error.content, self._model) or 0
+            raise
+        self._account.spent += cost_of(content, self._model) or 0
+        return content
+
+    def _check_fits(self, tokens: int) -> None:
+        if (context := self._model.checkpoint.context) and tokens >= context:
+            raise CallError(
+                f"the prompt is too long for its 'context' of {context:,} tokens. "
+                "Shorten the longest items, or raise 'context'",
+                "call",
+            )
+
+    async def _was_cut(self, connection: Connection, prompt: Prompt, body: Body, tokens: int) -> bool:
+        """A word is at least one token. A smaller cut shows when a few more words do not raise the count."""
+        if tokens < len(prompt.text.split()):
+            return True
+        # OpenRouter is told not to cut, and charges for each call.
+        if self._model.checkpoint.on_openrouter or (
+            len(prompt.text) <= self._whole_characters and tokens <= self._whole_tokens
+        ):
+            return False
+        if tokens not in self._cuts:
+            *earlier, last = prompt.messages
+            longer = {
+                "messages": [*earlier, {**last, "content": last["content"] + _PADDING}],
+                "max_tokens": 1,
+            }
+            try:
+                counted = prompt_tokens(await self._send(connection, body | longer))
+            except CallError as error:
+                if error.reach != "call":
+                    raise
+                # A server that refuses what is too long does not cut it.
+                counted = 0
+            # Some cut to make room for the reply, and then the count leaps.
+            if not counted or 0 < counted - tokens <= 2 * len(_PADDING):
+                self._whole_characters = max(self._whole_characters, len(prompt.text))
+                self._whole_tokens = max(self._whole_tokens, tokens)
+                return False
+            self._cuts.add(tokens)
+        return True
 
     async def _sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds

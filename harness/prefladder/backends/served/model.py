@@ -30,6 +30,9 @@ _STANDARD_PARAMETERS = (
     *("max_tokens", "temperature", "top_p", "frequency_penalty", "presence_penalty", "seed"),
     *("logprobs", "top_logprobs"),
 )
+# What servers add to a model's name, or drop from it, and still mean that model.
+_VARIANT = re.compile(r"(?:[:-]latest|:free|:nitro|:floor|:exacto|@main|\.gguf)$")
+_DATE = re.compile(r"[-@]20\d\d-?[01]\d-?[0-3]\d$|(?:(?<=gpt-4)|(?<=-turbo))-\d{4}$")
 
 
 class Route(BaseModel, frozen=True):
@@ -88,6 +91,15 @@ class ServedModel:
     def context(self) -> int | None:
         return self.checkpoint.context or self.route.context
 
+    def is_named(self, reported: str) -> bool:
+        """Whether a reply's `model` is this one, but for a folder, a variant, or a date not asked for."""
+        # OpenRouter refuses a name that it does not know, and answers under names of its own making.
+        if self.checkpoint.on_openrouter:
+            return True
+        asked = self.checkpoint.answers_as or self.checkpoint.openrouter or ""
+        ours, theirs = ("/" + _VARIANT.sub("", name.lower().strip("/")) for name in (asked, reported))
+        return any(ours.endswith(name) or name.endswith(ours) for name in (theirs, _DATE.sub("", theirs)))
+
     def budget(self, prompt: Prompt, answer_tokens: int | None) -> int:
         """A call has one limit for reasoning and answer together. A scored prompt has no `answer_tokens`."""
         if answer_tokens is None:
@@ -140,6 +152,11 @@ class ServedModel:
 def _standard(reasoning: ReasoningSettings | None) -> Body:
     effort = reasoning and (reasoning.effort if reasoning.is_on else "none")
     return {"reasoning_effort": effort} if effort else {}
+
+
+def likely_length(prompt: Prompt) -> int:
+    """In tokens, with no tokenizer."""
+    return max(len(prompt.text) // 4, len(prompt.text.split()))
 
 
 def _generous_length(prompt: Prompt) -> int:

@@ -77,6 +77,7 @@ class _Bill(BaseModel):
 
 class _Completion(BaseModel):
     choices: Annotated[list[_Choice], Field(min_length=1)]
+    model: str | None = None
     provider: str | None = None
     usage: _Bill | None = None
 
@@ -96,6 +97,14 @@ def cost_of(content: Any, model: ServedModel) -> float | None:
         charged = priced if upstream is None else upstream
         return None if charged is None else charged + (bill.cost or 0)
     return priced if bill.cost is None else bill.cost
+
+
+def prompt_tokens(content: Body) -> int:
+    """0 if the server does not say."""
+    try:
+        return _Bill.model_validate(content.get("usage")).prompt_tokens or 0
+    except ValidationError:
+        return 0
 
 
 def read_score(content: Body, labels: tuple[Label, ...], model: ServedModel) -> Score:
@@ -148,6 +157,13 @@ def _read(content: Body, model: ServedModel, budget: int | None) -> tuple[_Choic
         raise CallError(f"the reply is not a chat completion ({where}: {fault['msg']})", reach) from None
     if completion.choices[0].finish_reason in ("error", "abort"):
         raise CallError("the provider failed part-way through its reply")
+    if completion.model and not model.is_named(completion.model):
+        raise CallError(
+            f"its server was asked for '{model.checkpoint.openrouter}', and answered as "
+            f"{completion.model[:200]!r}. Load the model that you mean. If the two are one model, give the "
+            "server's name for it as 'answers_as'",
+            "model",
+        )
     bill = completion.usage or _Bill()
     return completion.choices[0], Usage(
         provider=completion.provider or model.route.provider,
