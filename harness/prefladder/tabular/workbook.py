@@ -7,6 +7,7 @@ from contextlib import closing
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pandas as pd
 
@@ -62,7 +63,14 @@ def _as_shown(
     from openpyxl import load_workbook
 
     # openpyxl warns of every feature that it could not write back.
-    with warnings.catch_warnings(action="ignore"), closing(load_workbook(path, read_only=True)) as book:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            book = load_workbook(path, read_only=True)
+        except (BadZipFile, LookupError, OSError, TypeError, ValueError) as error:
+            raise UserError(
+                f"{path}: not a readable workbook ({error}). Save it again, or as CSV."
+            ) from error
+    with warnings.catch_warnings(action="ignore"), closing(book):
         book[sheet].reset_dimensions()
         for number, cells in enumerate(book[sheet].iter_rows(min_row=header + 1), header + 1):
             for place, title in places.items():
@@ -84,7 +92,8 @@ def _shown(cell: Any, read: str) -> str | None:
         return None
     if cell.number_format in ("General", "@") or not re.fullmatch(r"-?\d[\d.:e+ -]*", read):
         return read
-    if not (plain := re.fullmatch(r"(0(?:\.0+)?)(%?)", cell.number_format)):
+    plain = re.fullmatch(r"(0(?:\.0{1,9})?)(%?)", cell.number_format)
+    if not plain or not re.fullmatch(r"-?\d{1,15}(\.\d+)?(e-\d+)?", read):
         return None
     value = Decimal(read) * (100 if plain[2] else 1)
     return f"{value.quantize(Decimal(plain[1]), ROUND_HALF_UP):f}{plain[2]}"

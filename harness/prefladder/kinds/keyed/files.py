@@ -120,10 +120,10 @@ def _objects(path: Path, is_in_folder: bool) -> Iterator[tuple[int, Any]]:
             if tabular.suffix(path) in tabular.JSON:
                 yield from _json_objects(tabular.read_text(path))
             elif tabular.suffix(path) == ".parquet":
-                yield from parquet_rows(path).items() or [(1, None)]
+                yield from parquet_rows(path).items() or [(1, _Unreadable("the file has no rows"))]
             else:
                 table = tabular.read_table(path, [_QUESTION, _MATCHING])
-                yield from table.to_dict("index").items() or [(1, None)]
+                yield from table.to_dict("index").items() or [(1, _Unreadable("the file has no rows"))]
     except UserError as error:
         if not is_in_folder:
             raise
@@ -134,7 +134,7 @@ def _objects(path: Path, is_in_folder: bool) -> Iterator[tuple[int, Any]]:
 def _json_objects(text: str) -> Iterator[tuple[int, Any]]:
     whole = _parsed(text)
     if isinstance(whole, list):
-        return enumerate(whole or [None], 1)
+        return enumerate(whole or [_Unreadable("the file has no rows")], 1)
     if isinstance(whole, dict) or text.lstrip()[:1] in ("[", ""):
         return enumerate([whole], 1)
     # Not splitlines(): it also breaks at the Unicode separators that may stand inside a string.
