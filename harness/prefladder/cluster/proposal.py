@@ -96,7 +96,7 @@ def propose(
         recorded,
         lacking,
         Submission.new(design.ladder.name, design.digest, settings, tasks, sequels),
-        fetch.survey(preparation, lacking) if tasks or labels else [],
+        fetch.survey(preparation, lacking, settings) if tasks or labels else [],
         list(dict.fromkeys(job.number for job in live)),
     )
 
