@@ -169,7 +169,8 @@ def test_named_checkpoints_outlive_their_folders(tmp_path, adapters, loaded, cap
 
 
 @pytest.mark.parametrize(
-    ("name", "step"), [("step_0025", 25), ("stage1-step1000-tokens5B", 1000), ("iter_7", 7), ("a1-b2", None)]
+    ("name", "step"),
+    [("step_0025", 25), ("stage1-step1000-tokens5B", 1000), ("iter_7", 7), ("step2k", 2000), ("a1-b2", None)],
 )
 def test_a_steps_number(name, step):
     assert step_number(Checkpoint(name=f"rl2-{name}", sweep="rl2", model="org/rl")) == step
@@ -195,11 +196,13 @@ def test_adapters_over_one_base_share_an_engine_and_keep_their_numbers(
     }
     started, start = [], slot.start
     monkeypatch.setattr(slot, "start", lambda *given: started.append(given[1].adapter) or start(*given))
-    shared = prefladder.run(ladder(**models), STUDY, tmp_path / "shared", dtype=dtype)
+    # As roots, since "again" is a copy.
+    roots = {"checkpoints": [each | {"parent": None} for each in ladder(**models)["checkpoints"]]}
+    shared = prefladder.run(roots, STUDY, tmp_path / "shared", dtype=dtype)
     assert shared.complete and started == [adapters[0], dora, adapters[1]]
 
     monkeypatch.setattr(TransformersBackend, "swap", lambda *_: False)
-    fresh = prefladder.run(ladder(**models), STUDY, tmp_path / "fresh", dtype=dtype)
+    fresh = prefladder.run(roots, STUDY, tmp_path / "fresh", dtype=dtype)
     assert np.array_equal(shared.records["log_odds"], fresh.records["log_odds"])
     assert np.abs(log_odds(shared, "narrow") - log_odds(shared, "bare")).max() > 0.05
 

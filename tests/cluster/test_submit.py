@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,8 +82,8 @@ def test_a_longer_ladder_queues_only_its_new_checkpoint(slurm, run, tmp_path, ti
     invoke("submit", *run)
     for task in (0, 1):
         invoke(*slurm.arguments_of(100, task))
-    models = {"base": tiny_base, "sft": tiny_chat, "dpo": tiny_chat}
-    write_ladder(tmp_path, *({"name": name, "model": model} for name, model in models.items()))
+    twin = {"name": "dpo", "model": tiny_chat, "differs_in": "nothing"}
+    write_ladder(tmp_path, {"name": "base", "model": tiny_base}, {"name": "sft", "model": tiny_chat}, twin)
     invoke("submit", *run)
     assert last_tasks() == ["--only dpo --shard 0/1"]
     slurm.set_queue((102, 0, "PENDING"), (103, None, "PENDING"))
@@ -112,7 +113,11 @@ def test_if_the_report_job_is_refused_nothing_stays_queued(slurm, run):
 
 def test_a_checkpoint_that_has_gone_does_not_stop_the_others_in_its_job(slurm, run, tmp_path, tiny_base):
     gone = shutil.copytree(tiny_base, tmp_path / "gone")
-    write_ladder(tmp_path, {"name": "gone", "model": gone}, {"name": "kept", "model": tiny_base})
+    write_ladder(
+        tmp_path,
+        {"name": "gone", "model": gone},
+        {"name": "kept", "differs_in": "nothing", "model": tiny_base},
+    )
     invoke("submit", *run, "--per-job", 2)
     shutil.rmtree(gone)
     assert invoke(*slurm.arguments_of(100, task=0)).exit_code == 1
@@ -166,3 +171,10 @@ def test_a_served_judge_is_left_for_a_machine_that_is_online(slurm, run, tmp_pat
     write_study(tmp_path, ESSAYS, judge="tiny/far", formats=["chat"])
     assert "prefladder annotate out" in invoke("submit", *run).stderr
     assert read_submissions(Path("out"))[-1].sequels == ("report",)
+
+
+def test_a_submission_stores_no_path(slurm, run, tmp_path):
+    invoke("submit", *run)
+    stored = "".join(each.read_text() for each in Path("out").glob("slurm/*/*"))
+    assert "tasks=(" in stored
+    assert not [each for each in (tmp_path, Path.home(), sys.executable) if str(each) in stored]

@@ -55,13 +55,13 @@ def expand_sweeps(ladder: Ladder, scored: Scored | None = None) -> Ladder:
 def step_number(checkpoint: Checkpoint) -> int | None:
     """From the name of a sweep's folder or revision, or of any folder that is a trainer's `checkpoint-N`."""
     if checkpoint.sweep is None:
-        found = re.search(r"/checkpoint-(\d{1,18})$", checkpoint.adapter or checkpoint.model or "")
+        found = re.search(r"/checkpoint-(\d{1,18})(k?)$", checkpoint.adapter or checkpoint.model or "")
     else:
         step = checkpoint.name.removeprefix(f"{checkpoint.sweep}-")
-        found = re.search(r"(?i)(?:step|checkpoint)s?[-_]?(\d{1,18})", step) or re.fullmatch(
-            r"\D*(\d{1,18})\D*", step
+        found = re.search(r"(?i)(?:step|checkpoint)s?[-_]?(\d{1,18})(k\b)?", step) or re.fullmatch(
+            r"\D*(\d{1,18})(k\b)?\D*", step
         )
-    return int(found[1]) if found else None
+    return int(found[1]) * (1000 if found[2] else 1) if found else None
 
 
 def _steps(entry: Checkpoint, ladder: Ladder, scored: Scored) -> list[Checkpoint]:
