@@ -118,6 +118,12 @@ def test_the_seed_decides_a_sample(backend):
     )
 
 
+def test_seeded_prompts_that_overflow_one_step_are_all_answered(backend):
+    prompts = np.random.default_rng(0).integers(20, 9000, (40, 200))
+    requests = [GenerateRequest(prompt(tokens), 2, 1.0, seed) for seed, tokens in enumerate(prompts)]
+    assert in_order(backend.generate(requests))[-1] == in_order(backend.generate(requests[-1:]))[0]
+
+
 def test_swapping_there_and_back_matches_each_checkpoint(backend, first, second):
     assert np.abs(oracle(first) - oracle(second)).max() > 0.5
     assert_scores_as(backend, first)

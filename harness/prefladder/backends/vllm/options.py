@@ -47,7 +47,7 @@ def engine_options(model: LocalModel, workload: Workload, on_cpu: bool) -> dict[
         # Otherwise a model with vision needs its image processor's files, and memory for images.
         "language_model_only": True,
     }
-    options |= _cpu_sizes() if on_cpu else _gpu_sizes(workload)
+    options |= _cpu_sizes(workload) if on_cpu else _gpu_sizes(workload)
     if on_cpu:
         options["worker_extension_cls"] = RANK_EXTENSION
     # Not for a bare base: with LoRA on, the CPU build fails to give a prompt's own log-probabilities.
@@ -121,10 +121,12 @@ def _gpu_sizes(workload: Workload) -> dict[str, Any]:
     }
 
 
-def _cpu_sizes() -> dict[str, Any]:
+def _cpu_sizes(workload: Workload) -> dict[str, Any]:
     return {
         "block_size": 32,
-        "max_num_batched_tokens": 2048,
+        # The CPU build fails on a seeded request whose prompt is split between steps.
+        "enable_chunked_prefill": workload.reply_tokens == 0,
+        "max_num_batched_tokens": max(2048, workload.longest + 1 if workload.reply_tokens else 0),
         "max_num_seqs": 64,
         "enforce_eager": True,
         # On a CPU these are shares of the machine's own memory.
