@@ -6,19 +6,30 @@ VLLM_BIN := .venv-vllm/bin
 ifeq ($(shell nvidia-smi -L >/dev/null 2>&1 && echo found),found)
 INSTALL := -e '.[vllm]'
 INSTALL_DEV := -e '.[vllm,dev]'
+PROOF_INSTALL := .venv/installed-dev
 else
 INSTALL := -c constraints.txt -e .
 INSTALL_DEV := -c constraints.txt -e '.[dev]'
+PROOF_INSTALL := .venv-vllm/installed
 endif
+
+# A Python that already has vLLM is used as it is, since a GPU machine may be unable to install anything.
+ifeq ($(shell $(PYTHON) -c 'import importlib.util as u; print(bool(u.find_spec("vllm")))'),True)
+PROOF_INSTALL :=
+endif
+PROOF_PYTHON := $(if $(PROOF_INSTALL),$(dir $(PROOF_INSTALL))bin/python,$(PYTHON))
 
 # One thread each, or the workers would fight over the cores.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: demo test test-analysis test-slurm test-vllm test-wheel test-slow lint docs
+.PHONY: demo gpu-proof test test-analysis test-slurm test-vllm test-wheel test-slow lint docs
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo/teach.py runs/demo/adapter
 	@$(BIN)/prefladder run scripts/demo/ladder.yaml --study scripts/demo/study.yaml --out runs/demo/run
+
+gpu-proof: $(PROOF_INSTALL)
+	@$(PROOF_PYTHON) -m benchmarks.gpu_proof $(if $(GDPVAL),--gdpval '$(GDPVAL)')
 
 test: .venv/installed-dev
 	$(PYTEST) -m 'not slow and not vllm and not slurm'

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from benchmarks import gpu_proof
 from benchmarks.scoring import parts, process
 from benchmarks.scoring.job import OURS, Job, Settings, Timing, Work
 from benchmarks.scoring.setup import make_job
@@ -52,3 +55,17 @@ def test_a_contender_in_bfloat16_is_held_to_its_own_rounding():
 def test_a_step_is_killed_at_its_deadline(tmp_path):
     outcome = process.run(make_job, SETTINGS, 0.2, tmp_path)
     assert (outcome.results, outcome.problem) == ([], "stopped at its limit of 0 s")
+
+
+@pytest.mark.parametrize(
+    ("error", "step", "is_float32", "agrees"),
+    [(0.1, 50, True, True), (0.2, 50, True, False), (5, 50, False, True), (30, 500, False, False), (5, 5, False, False), (np.inf, 50, False, False)],
+)
+def test_the_proof_needs_every_stage_within_rounding_and_far_from_its_parent(error, step, is_float32, agrees):
+    rows = [
+        (stage, "plain", prompt, number * step, error if stage == "dpo" else 0)
+        for number, stage in enumerate(gpu_proof.STAGES)
+        for prompt in "ab"
+    ]
+    records = pd.DataFrame(rows, columns=["checkpoint", "format", "prompt", "elo_reference", "difference"])
+    assert gpu_proof.verdict(records, is_float32)[0] == agrees
