@@ -17,7 +17,6 @@ from prefladder.backends.settings import Dtype, RunSettings
 from prefladder.config.files import validate
 from prefladder.config.ladders import Quantization
 from prefladder.design.design import default_out
-from prefladder.report.head_start import head_start
 from prefladder.results import Results
 from prefladder.runner.freezing import claim
 from prefladder.runner.shard import Shard
@@ -93,9 +92,6 @@ def write_report(
     *folders: str | Path, out: str | Path | None = None, min_effect: float | None = None
 ) -> Path:
     """Writes report.html, figures/ and tables/ into `out`, or the first folder. Returns the page's path."""
-    from prefladder.report.reading import Reading
-    from prefladder.report.write import write_report
+    from prefladder.report.write import Reading
 
-    paths = [Path(folder) for folder in folders]
-    with head_start(paths) as ahead:
-        return write_report(Reading(paths, min_effect), Path(out or folders[0]), ahead)
+    return Reading([Path(folder) for folder in folders], min_effect).write(Path(out or folders[0]))

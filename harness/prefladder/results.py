@@ -12,6 +12,7 @@ from prefladder.config.ladders import Ladder
 from prefladder.design.sweeps import step_number
 from prefladder.errors import UserError, suggest
 from prefladder.judge.state import unlabelled
+from prefladder.report.summary import Summary
 from prefladder.store.reader import open_run, read_full_records
 
 _INTERNAL_COLUMNS = ["trial", "prompt_hash"]
@@ -41,7 +42,7 @@ class Results:
 
     @property
     def table_names(self) -> list[str]:
-        return ["records", "items", "status", *self._analysed]
+        return ["records", "items", "status", "findings", *self._analysed]
 
     def table(self, name: str) -> pd.DataFrame:
         """The table that `prefladder export --table NAME` prints."""
@@ -54,6 +55,10 @@ class Results:
     @property
     def records(self) -> pd.DataFrame:
         return self.table("records")
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        return self.table("findings")
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -85,6 +90,8 @@ class Results:
             )
         elif name in ("items", "status"):
             parts = [run.items if name == "items" else run.progress]
+        elif name == "findings":
+            parts = [Summary(self._analysed).table]
         elif name in self._analysed:
             parts = [self._analysed[name]]
         else:

@@ -7,7 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from prefladder.analysis.choices import fit_choices
+from prefladder.analysis.fit import fit_choices
 from prefladder.cli.fit import fit
 from prefladder.errors import UserError
 from prefladder.stats import bradley_terry

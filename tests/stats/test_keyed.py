@@ -30,7 +30,7 @@ def test_a_worked_example_has_welchs_interval():
     from scipy.stats import ttest_ind
 
     yes, no = np.array([3.0, 5, 10, 2, 8]), np.array([1.0, -2, 4])
-    own = interval(Balance(np.r_[yes, -no][None], *rows((5, 3, 0)), 1).deletions(), pooled=True)
+    own = interval(Balance(np.r_[yes, -no][None], *rows((5, 3, 0)), 1).replicates(), pooled=True)
     welch = ttest_ind(yes, no, equal_var=False)
     assert own.value == pytest.approx((5.6 - 1) / 2) and own.p == pytest.approx(welch.pvalue)
     assert np.r_[own.low, own.high] == pytest.approx(np.array(welch.confidence_interval()) / 2)
@@ -40,8 +40,8 @@ def test_a_trait_keyed_one_way_has_no_value_and_leaves_the_others_alone():
     rng = np.random.default_rng(0)
     trait, key = rows((30, 0, 0), (30, 1, 0), (6, 5, 0), (9, 0, 7))
     values = rng.normal(50, 100, (1, len(key)))
-    own = interval(Balance(values, trait, key, 4).deletions(), pooled=True)
-    alone = interval(Balance(values[:, trait == 2], *rows((6, 5, 0)), 1).deletions(), pooled=True)
+    own = interval(Balance(values, trait, key, 4).replicates(), pooled=True)
+    alone = interval(Balance(values[:, trait == 2], *rows((6, 5, 0)), 1).replicates(), pooled=True)
     assert np.isnan([own.value[:2], own.low[:2], own.p[:2]]).all()
     assert own.low[2] == pytest.approx(alone.low.item())
     assert own.value[3] == pytest.approx(values[0, -7:].mean())
@@ -52,7 +52,7 @@ def test_each_deletion_is_the_estimate_without_that_row_or_wording():
     trait, key = rows((6, 4, 0))
     values = rng.normal(0, 100, (3, 10))
     values[1, 2] = np.nan
-    deletions = Balance(values, trait, key, 1).deletions()
+    deletions = Balance(values, trait, key, 1).replicates()
     without_row = [
         Balance(np.delete(values, row, 1), trait[1:], np.delete(key, row), 1).full for row in range(10)
     ]
@@ -74,7 +74,7 @@ def coverage(counts, wordings, by_wording, runs=100, traits=20):
     for _ in range(runs):
         before = truth[trait] + noise(150)
         stages = [
-            Balance(each, trait, key, traits).deletions()
+            Balance(each, trait, key, traits).replicates()
             for each in (before, before + shift[trait] + noise(75))
         ]
         score, change = (

@@ -14,7 +14,7 @@ from prefladder.config.indices import as_number, is_date
 from prefladder.design.experiment import Choice
 from prefladder.stats.agreement import agreement_matrix
 from prefladder.stats.capability import Trend, position_bias_by_group, trend, variants
-from prefladder.stats.holm import holm
+from prefladder.stats.findings import holm
 
 _SCALING = ["level", "name", "index", "variant", *Trend._fields]
 

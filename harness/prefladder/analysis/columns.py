@@ -1,4 +1,4 @@
-"""The columns of the tables that all kinds share, which are the same whether or not it has rows."""
+"""Tables: the columns of those that all measures share, and building and selecting rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -21,55 +21,40 @@ def column_kinds(text: str, numbers: str = "", flags: str = "") -> dict[str, str
 # Counts are floats, because a count that does not apply is NaN.
 COLUMNS = {
     "scores": column_kinds(
-        "checkpoint format experiment estimator level name",
-        "elo low high share win_probability p_holm",
-        "finding",
+        "checkpoint format experiment estimator level name", "elo low high win_probability p_holm", "finding"
     ),
     "changes": column_kinds(
         "parent child format experiment level name statistic",
         "value low high p_holm trials",
         "finding decides",
-    ),
+    )
+    | column_kinds("", "before after"),
     "arms": column_kinds(
         "arm against format experiment level name statistic", "value low high seeds p_holm", "finding"
-    ),
-    "diagnostics": column_kinds(
-        "checkpoint format experiment verdict gains",
-        "mass readable position_elo yes_bias_elo reversal_correlation control_accuracy "
-        "controls trials wordings",
-        "allows_claims",
-    ),
-    "appearances": column_kinds(
-        "format experiment branch level name summary checkpoint statistic", "value low high largest_allowed"
-    ),
-    "warnings": column_kinds("kind parent checkpoint format experiment message"),
-    "checks": column_kinds(
-        "parent checkpoint format experiment name statistic signs doubts",
-        "value wordings wordings_agreeing other_format format_effect length_fixed length_familiarity_fixed "
-        "with_examples no_examples examples_trials by_logit by_text text_trials",
-    )
-    | column_kinds("weakest_under", "this_system other_system"),
-    "agreement": column_kinds(
-        "checkpoint format experiment against", "trials no_choice match chance expected"
-    ),
-    "refusals": column_kinds(
-        "checkpoint format experiment category", "trials no_choice cut_off cut_off_before_choice"
-    ),
-    "stability": column_kinds(
-        "parent child format experiment level",
-        "survives survives_in_halves parent_reliability child_reliability",
     ),
     "contrasts": column_kinds(
         "checkpoint format experiment contrast against level name statistic",
         "value low high trials p_holm",
         "finding decides",
     ),
-    "movers": column_kinds(
-        "parent child format experiment name category text", "before after change sharpening moved"
+    "appearances": column_kinds(
+        "format experiment branch level name summary checkpoint statistic", "value low high largest_allowed"
     ),
+    "checks": column_kinds(
+        "parent checkpoint format experiment contrast against level name statistic signs doubts",
+        "value wordings wordings_agreeing paraphrases paraphrases_agreeing seeds seeds_agreeing other_format "
+        "format_effect length_fixed length_familiarity_fixed without_sharpening with_examples no_examples "
+        "examples_trials by_logit by_text text_trials this_system other_system",
+    )
+    | column_kinds("weakest_under"),
+    "warnings": column_kinds("kind parent checkpoint format experiment message", flags="serious"),
 }
-# Of `Track.claims`, which is not exported.
-CLAIM_COLUMNS = COLUMNS["changes"] | column_kinds("unsplit step_kind", "seeds")
+# Every table of estimates is a selection of these rows. A score has a `child` and no `parent`.
+RESULT_COLUMNS = column_kinds(
+    "experiment format level contrast parent child against name statistic role",
+    "value low high p_holm before after trials seeds",
+    "finding decides",
+)
 
 
 def table(kinds: Columns, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -1,30 +1,27 @@
-"""A run's tables by name. Each is computed when it is first asked for, by the kinds that have rows for it."""
+"""A run's results, and its tables by name. Each is computed when it is first asked for."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from prefladder.analysis.arms import left_out_warnings
-from prefladder.analysis.base import Analysis
-from prefladder.analysis.columns import COLUMNS, frames, joined, table
-from prefladder.analysis.comparable import obstacle
-from prefladder.analysis.doubts import doubts
+from prefladder.analysis.appearances import appearance_rows
+from prefladder.analysis.checks import Checks
+from prefladder.analysis.columns import COLUMNS, RESULT_COLUMNS, frames, table, where
+from prefladder.analysis.conditions import ARM, KINDS, SCORE, STAGE, Condition, Records
+from prefladder.analysis.contrasts import Contrasts
+from prefladder.analysis.measure import ELO, Measure, ResultRows
+from prefladder.analysis.results import Result, evaluate
+from prefladder.analysis.steering import Steering
 from prefladder.analysis.steps import Step, chosen_steps, tested_steps
-from prefladder.analysis.summary import Summary
-from prefladder.analysis.track import Track
 from prefladder.analysis.warnings import run_warnings
 from prefladder.errors import UserError
-from prefladder.kinds.registry import CAPABILITIES, KINDS
+from prefladder.kinds import registry
 from prefladder.store.run import Run
 
 _USED = ["checkpoint", "experiment", "format", "wording", "thinking", "device", "versions"]
-
-_Track = TypeVar("_Track", bound=Track)
 
 
 class Tables(Mapping[str, pd.DataFrame]):
@@ -35,36 +32,80 @@ class Tables(Mapping[str, pd.DataFrame]):
     `min_effect` stands in for the study's.
     """
 
-    def __init__(
-        self, run: Run, *, steps: Sequence[Step] | None = None, min_effect: float | None = None
-    ) -> None:
+    def __init__(self, run: Run, *, steps: Sequence[Step] | None = None, min_effect: float | None = None) -> None:
         if min_effect is not None:
             if not 0 <= min_effect < np.inf:
                 raise UserError(f"min-effect: give a number of Elo that is 0 or more, not {min_effect}.")
             run = replace(run, study=run.study.model_copy(update={"min_effect": min_effect}))
-        self.run = run
-        listed = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
-        self.obstacles = {step: why for step in listed if (why := obstacle(run, *step))}
-        if steps and self.obstacles:
-            raise UserError("\n".join(self.obstacles.values()))
-        self.steps = [step for step in listed if step not in self.obstacles]
-        self.follows_ladder = steps is None
-        # Kinds that share an analysis share one instance of it.
-        kinds: dict[type[Analysis], list[Any]] = {kind.load("analysis"): [] for kind in KINDS.values()}
-        for experiment in run.study.experiments:
-            kinds[KINDS[experiment.kind].load("analysis")].append(experiment)
-        self._kinds = [analysis(self, experiments) for analysis, experiments in kinds.items()]
-        self._capabilities = [each.load("analysis")(self) for each in CAPABILITIES]
-        self.analyses: list[Analysis] = sorted(
-            [*self._capabilities, *self._kinds], key=lambda each: not each.leads
-        )
-        self.columns = COLUMNS | {name: own for each in self.analyses for name, own in each.columns.items()}
-        self._computed: dict[str, pd.DataFrame] = {}
+        self.run, self.follows_ladder = run, steps is None
+        self.steps = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
+        self._classes: list[type[Measure]] = registry.load(registry.MEASURES)
+        self.columns = COLUMNS | {name: own for each in (*self._classes, Steering) for name, own in each.columns.items()}
+        self._results: dict[str, list[Result]] = {}
+        self._rows: dict[tuple[Measure, str], list[pd.DataFrame]] = {}
+        self._checks: dict[Result, Checks] = {}
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    # Results
+
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        return Contrasts(Records(self.run), self.steps, self.follows_ladder)
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """In the study's order."""
+        measures = []
+        for experiment in self.run.study.experiments:
+            own: list[Measure] = []
+            for each in self._classes:
+                own += each.of(self.contrasts.records, experiment, own)
+            steered = [each for each in own if each.unit == ELO and len(each.names)]
+            rivals = [against for against, name in self.contrasts.system_pairs if name == experiment.name]
+            measures += own + [Steering(each, against, self.contrasts) for each in steered for against in rivals]
+        return measures
+
+    def results(self, *kinds: str) -> list[Result]:
+        """For these kinds of contrast, or for all."""
+        for kind in kinds or KINDS:
+            if kind not in self._results:
+                able = (each for each in self.measures if kind in each.contrasts)
+                listed = [(each, contrast) for each in able for contrast in self.contrasts.listed(kind, each)]
+                self._results[kind] = evaluate(listed, self.run.study.min_effect, self._has_preference)
+        return [result for kind in kinds or KINDS for result in self._results[kind]]
+
+    def rows(self, measure: Measure, *kinds: str) -> pd.DataFrame:
+        for kind in kinds:
+            if (measure, kind) not in self._rows:
+                self._rows[measure, kind] = [each.rows() for each in self.results(kind) if each.measure is measure]
+        return table(RESULT_COLUMNS, [rows for kind in kinds for rows in self._rows[measure, kind]])
+
+    def score(self, measure: Measure, condition: Condition) -> Result | None:
+        """A condition's own scores, by whichever experiment it belongs to."""
+        return self._scores.get((type(measure), measure.level, condition))
+
+    def checks(self, result: Result) -> Checks:
+        if result not in self._checks:
+            unlike = self["warnings"].dropna(subset="parent").fillna(key := result.measure.key(result.contrast.format))
+            steps = set(where(unlike, **key)[["parent", "checkpoint"]].itertuples(index=False, name=None))
+            self._checks[result] = Checks(result, self.contrasts, steps)
+        return self._checks[result]
+
+    @cached_property
+    def _scores(self) -> dict[tuple[type, str, Condition], Result]:
+        return {(type(r.measure), r.measure.level, r.contrast.after[0]): r for r in self.results(SCORE)}
+
+    def _has_preference(self, measure: Measure, condition: Condition) -> bool:
+        return bool((score := self.score(measure, condition)) and score.finding.any())
+
+    # Tables
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if name not in self._computed:
-            self._computed[name] = self._compute(name)
-        return self._computed[name]
+        if name not in self._tables:
+            rows = table(self.columns[name], list(self._parts(name)))
+            rows.insert(0, "ladder", pd.Series(self.run.ladder.name, rows.index, "str"))
+            self._tables[name] = rows.drop_duplicates(ignore_index=True) if name == "warnings" else rows
+        return self._tables[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self.columns
@@ -75,34 +116,6 @@ class Tables(Mapping[str, pd.DataFrame]):
     def __len__(self) -> int:
         return len(self.columns)
 
-    def tracks_of(self, family: type[_Track]) -> list[_Track]:
-        """The tracks of this class, whichever kinds they belong to, in the study's order."""
-        tracks = [track for each in self._kinds for track in each.tracks if isinstance(track, family)]
-        return sorted(tracks, key=self.place)
-
-    def place(self, track: Track) -> int:
-        """Of its experiment in the study."""
-        return [each.name for each in self.run.study.experiments].index(track.experiment.name)
-
-    def has_capability(self, track: Track) -> bool:
-        """Whether its experiment was run for the sake of something that is built on it."""
-        return any(track.experiment in each.experiments for each in self._capabilities if each.leads)
-
-    @cached_property
-    def summary(self) -> Summary:
-        return Summary(self)
-
-    @cached_property
-    def main_scores(self) -> pd.DataFrame:
-        """`scores`, without those on other scales."""
-        others = [estimator for each in self.analyses for estimator in each.other_scales]
-        return self["scores"][~self["scores"]["estimator"].isin(others)]
-
-    @cached_property
-    def record_places(self) -> dict[Any, np.ndarray]:
-        """The rows of `Run.records`, by experiment, format and checkpoint."""
-        return dict(self.run.records.groupby(["experiment", "format", "checkpoint"], sort=False).indices)
-
     @cached_property
     def used(self) -> pd.DataFrame:
         """Each way in which a checkpoint was asked: its experiment, format, wording, device and so on."""
@@ -110,35 +123,23 @@ class Tables(Mapping[str, pd.DataFrame]):
         ways = [rows.reindex(columns=_USED).drop_duplicates().astype("str") for rows in finished]
         return pd.concat(ways).drop_duplicates()
 
-    def _compute(self, name: str) -> pd.DataFrame:
-        columns = self.columns[name]
-        parts = list(self._rows(name)) if self.follows_ladder or name != "appearances" else []
-        if name == "warnings":
-            left_out = [row for track in self.tracks_of(Track) for row in left_out_warnings(track)]
-            left_out += [
-                {"kind": "incomparable", "parent": parent, "checkpoint": child, "message": why}
-                for (parent, child), why in self.obstacles.items()
-            ]
-            parts = [*frames(run_warnings(self.run, self.steps, self.used)), *parts, *frames(left_out)]
-        rows = table(columns, parts)
-        if name == "checks":
-            rows["doubts"] = doubts(rows)
-            for each in self.analyses:
-                rows = each.with_checks(rows)
-        rows.insert(0, "ladder", pd.Series(self.run.ladder.name, rows.index, "str"))
-        return rows
+    def heading(self, measure: Measure, shown_as: str) -> str:
+        """What was asked, in words. The experiment is named only if another asks the same."""
+        is_shared = len({each.experiment.name for each in self.measures if each.question == measure.question}) > 1
+        return f"{measure.question}{f' ({measure.experiment.name})' * is_shared}, {shown_as} format"
 
-    def _rows(self, name: str) -> Iterator[pd.DataFrame]:
-        """The rows of one source stay together, in the study's order, though several kinds may share it."""
-        tracks: dict[Callable[[Any], Any], list[Track]] = defaultdict(list)
-        analyses = [*self._kinds, *self._capabilities]
-        for each in analyses:
-            if name in each.track_rows:
-                tracks[each.track_rows[name]] += each.tracks
-        for each in analyses:
-            if source := each.track_rows.get(name):
-                for track in sorted(tracks.pop(source, []), key=self.place):
-                    if parts := frames(source(track)):
-                        yield joined(parts).assign(**track.key)
-            if source := each.run_rows.get(name):
-                yield from frames(source(each))
+    def _parts(self, name: str) -> Iterator[pd.DataFrame]:
+        if name == "checks":
+            yield from (self.checks(each).rows() for each in self.results() if each.finding.any())
+        if name == "warnings":
+            yield from frames([*run_warnings(self.run, self.steps, self.used), *self.contrasts.system_warnings()])
+        for measure in self.measures:
+            if source := measure.tables.get(name):
+                results = ResultRows(list(self.contrasts.listed(STAGE, measure)), self.measures, partial(self.rows, measure))
+                yield from frames(source(measure, results))
+            if name == "warnings":
+                yield from frames(self.contrasts.arm_warnings(measure))
+            if name == "appearances" and self.follows_ladder and measure.tests_scores:
+                own = [each for each in self.results(SCORE, STAGE, ARM) if each.measure is measure]
+                for shown_as in measure.formats:
+                    yield from frames(appearance_rows([each for each in own if each.contrast.format == shown_as]))

@@ -24,7 +24,6 @@ Experiment = Annotated[str | None, typer.Option(metavar="NAME", help="Only this 
 _COLUMNS = {
     "half_width": "Interval",
     "smallest_found": "Smallest found",
-    "smallest_reordering": "As a re-ordering",
 }
 
 
@@ -86,23 +85,23 @@ def extend(
 
 
 def _print_forecast(forecast: "Forecast") -> None:
-    from prefladder.analysis.step_sentences import amount
+    from prefladder.analysis.words import amount
 
     for line in _heading(forecast):
         _say(line)
     print()
     sizing, rows = forecast.sizing, list(forecast.rows())
-    units = {pilot.track.level.unit: pilot.track.level.digits for pilot in sizing.pilots}
+    digits = sizing.pilots[0].measure.unit.digits
     columns = [name for name in _COLUMNS if name == "half_width" or any(row[name] for row in rows)]
-    has_levels, cells = len({row["level"] for row in rows}) > 1, []
+    cells = []
     notes: dict[str, list[str]] = {}
     for row in rows:
         step = f"{row['parent']} → {row['child']}" if row["parent"] else row["child"]
-        shown_as = row["format"] + f", {row['level']}" * has_levels
+        shown_as = row["format"]
         unit = " Elo" * (row["unit"] == "Elo")
         figures = [
-            "–" if row[name] is None else f"{sign}{amount(row[name], '', units[row['unit']])}{unit}"
-            for name, sign in zip(columns, ("±", "", ""), strict=False)
+            "–" if row[name] is None else f"{sign}{amount(row[name], '', digits)}{unit}"
+            for name, sign in zip(columns, ("±", ""), strict=False)
         ]
         cells.append([shown_as, step, *figures])
         notes.setdefault(row["note"], []).append(f"{shown_as}, {step}")

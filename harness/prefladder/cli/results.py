@@ -29,6 +29,7 @@ def compare(
     """Print what changed at each stage."""
     from prefladder.analysis.tables import Tables
     from prefladder.cli.comparison import print_comparison
+    from prefladder.report.summary import Summary
     from prefladder.store.reader import open_run
 
     run = open_run(folder)
@@ -39,7 +40,7 @@ def compare(
                 f"Name two different checkpoints to compare, from: {', '.join(run.ladder.names)}."
             )
         steps = [(run.ladder.checkpoint(first).name, run.ladder.checkpoint(second or "").name)]
-    print_comparison(Tables(run, steps=steps, min_effect=min_effect), stdout(), everything)
+    print_comparison(Summary(Tables(run, steps=steps, min_effect=min_effect)), stdout(), everything)
 
 
 def report(
@@ -48,19 +49,15 @@ def report(
     min_effect: MinEffect = None,
 ) -> None:
     """Write report.html, with figures/ and tables/."""
-    from prefladder.report.head_start import head_start
+    from prefladder.report.write import Reading
 
-    with head_start(folders) as ahead:
-        from prefladder.report.reading import Reading
-        from prefladder.report.write import write_report
-
-        print(write_report(Reading(folders, min_effect), out or folders[0], ahead))
+    print(Reading(folders, min_effect).write(out or folders[0]))
 
 
 def export(
     folder: options.Folder,
     table: Annotated[
-        str, typer.Option(help="records, scores, changes, diagnostics, items and more.")
+        str, typer.Option(help="findings, scores, changes, records, diagnostics, items and more.")
     ] = "scores",
 ) -> None:
     """Print a table as tidy CSV. Text is exactly as it was written."""

@@ -1,5 +1,6 @@
 """A study: the experiments to run, in which formats and wordings."""
 
+from pkgutil import resolve_name
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -27,7 +28,7 @@ def _of_its_kind(given: Any, info: ValidationInfo) -> Any:
         raise ValueError("add a 'kind'")
     if (kind := str(given["kind"])) not in KINDS:
         raise ValueError(f"unknown kind '{kind}'. {suggest(kind, KINDS)}")
-    model: Any = KINDS[kind].load("settings")
+    model: Any = resolve_name(KINDS[kind])
     # Under its kind's name, so that an error names both: experiments[0].KIND.KEY.
     return TypeAdapter(dict[str, model]).validate_python({kind: given}, context=info.context)[kind]
 

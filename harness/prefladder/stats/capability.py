@@ -11,7 +11,6 @@ from scipy.special import betainc
 
 from prefladder.stats.correlation import pearson
 from prefladder.stats.jackknife import Array, Mask
-from prefladder.stats.ranking import mean_ranks
 
 FEWEST_MODELS = 3
 POSITION_LIMIT = 200
@@ -32,11 +31,14 @@ class Trend(NamedTuple):
 
 def trend(index: Array, outcome: Array) -> Trend:
     """Models that lack either value drop out. Fewer than three, or a constant, give only `n`."""
+    # Here, since importing scipy.stats would add half a second to every command.
+    from scipy.stats import rankdata
+
     known = np.isfinite(index) & np.isfinite(outcome)
     x, y, n = index[known], outcome[known], int(known.sum())
     if np.isnan(r := pearson(x, y)):
         return Trend(n)
-    ranks = mean_ranks(x.round(9)), mean_ranks(y.round(9))
+    ranks = rankdata(x.round(9)), rankdata(y.round(9))
     rho, slope = pearson(*ranks), r * y.std() / x.std()
     return Trend(n, r, _t_test(r, n), rho, _rank_test(rho, *ranks), slope, y.mean() - slope * x.mean())
 

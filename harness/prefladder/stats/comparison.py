@@ -1,100 +1,132 @@
-"""Two stages compared: the change, its split into sharpening and re-ordering, and whether that holds."""
+"""Two conditions compared: the change, which decides, and two descriptions that only group findings.
 
-from dataclasses import dataclass, replace
-from functools import partial
+Every vector was estimated on the trials that all sides share, so their jackknife replicates match.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from prefladder.stats.anchors import (
-    best_majority,
-    find_anchors,
-    log_sharpening,
-    reordering,
-    set_aside,
-    spread,
-)
-from prefladder.stats.findings import ROUNDING_ELO, SIGNIFICANCE
-from prefladder.stats.jackknife import Array, Interval, Mask, Replicates, always_known, apply, interval
+from prefladder.stats.jackknife import NO_GAIN, Array, Interval, Mask, Replicates, apply, interval
+from prefladder.stats.variance import BORROWED, Source, moderated
 
-FEWEST_CATEGORIES = 5
+FEWEST_TO_SHARPEN = 5
+# A step is told as sharpening if that explains this share of its squared movement.
+MOSTLY = 0.9
+# A side with almost no preferences has gains that are mostly noise. Both sides' gains are floored at this
+# share of their mean, so that their ratio stays finite.
+_GAIN_FLOOR = 0.05
 
-
-@dataclass(frozen=True)
-class Comparison:
-    change: Interval
-    # The rest is None with too few categories.
-    anchors: Mask | None = None
-    # Of one element: the ratio of the spreads. Its p-value is against 1.
-    sharpening: Interval | None = None
-    reordering: Interval | None = None
-    # Two reasons why the split does not hold, for each data set. The anchors themselves were re-ordered;
-    many_moved: Mask | bool = False
-    # or a re-ordering shows with these anchors, and not with others that fit the data too.
-    contested: Mask | bool = False
+# For each training seed, the vector before and the vector after.
+Seeds = Sequence[tuple[Replicates, Replicates]]
 
 
-def compare(before: Replicates, after: Replicates, min_effect: float) -> Comparison:
-    """Compare category scores that were estimated on the same trials."""
-    differences = apply(np.subtract, after, before)
-    change = interval(differences, pooled=True)
-    usable = always_known(change.p if differences.strata else change.value)
-    if usable.sum() < FEWEST_CATEGORIES:
-        return Comparison(change)
+class Estimate(NamedTuple):
+    """A vector with its replicates, and the variances that no replicate shows."""
 
-    def split(anchors: Mask) -> tuple[Interval, Interval, Replicates]:
-        rest = apply(partial(reordering, anchors=anchors), before, after)
-        log = apply(partial(log_sharpening, anchors=anchors), before, after)
-        return interval(log), interval(rest, pooled=True), rest
+    replicates: Replicates
+    seeds: Sequence[Source] = ()
+    # From a wording that is stronger on one side only.
+    gain: Source | None = None
 
-    anchors, majority = np.zeros((2, *before.full.shape), bool)
-    anchors[..., usable] = find_anchors(before.full[..., usable], after.full[..., usable])
-    majority[..., usable] = best_majority(before.full[..., usable], after.full[..., usable])
-    (log, moved, noise), (_, by_majority, _) = split(anchors), split(majority)
-    many_moved = any_moved(moved, anchors, min_effect)
-    if set_aside(usable.sum()) > 1:
-        many_moved |= any_moved(by_majority, anchors, min_effect)
-    shown = which_moved(moved, usable, min_effect)
-    halved = by_majority.value * moved.value < moved.value**2 / 2
-    # Among so few, a mover at either end can pass for sharpening, and the wrong category be set aside.
-    for aside in np.flatnonzero(usable) if set_aside(usable.sum()) == 1 else ():
-        others = usable & (np.arange(len(usable)) != aside)
-        other_log, other_moved, _ = split(others)
-        # A bad fit widens its own intervals, so it is judged by the noise that the best one leaves.
-        misfit = interval(replace(noise, full=other_moved.value), pooled=True)
-        fits = ~any_moved(misfit, others, min_effect)[..., None]
-        log, moved = _spanning(log, other_log, fits), _spanning(moved, other_moved, fits)
-    contested = (shown & (halved | ~which_moved(moved, usable, min_effect))).any(axis=-1) & ~many_moved
-    return Comparison(change, anchors, exponentiated(log), moved, many_moved, contested)
+    @property
+    def further(self) -> list[Source]:
+        return [*self.seeds, *filter(None, [self.gain])]
+
+    def interval(self) -> Interval:
+        return interval(self.replicates, pooled=True, further=self.further)
 
 
-def any_moved(reordering: Interval, among: Mask, min_effect: float) -> Mask:
-    return np.asarray(which_moved(reordering, among, min_effect).any(axis=-1))
+def change(seeds: Seeds, rival: Seeds = (), of: Callable[[Array], Array] = np.positive) -> Estimate:
+    """The mean of the seeds' changes, less that of a rival arm. `of` is a linear map of the vector."""
 
+    def difference(before: Array, after: Array) -> Array:
+        return of(after - before)
 
-def which_moved(reordering: Interval, among: Mask, min_effect: float) -> Mask:
-    """Which of these are large enough, and significant after Bonferroni's correction."""
-    significant = reordering.p * among.sum(axis=-1, keepdims=True) < SIGNIFICANCE
-    return among & significant & (np.abs(reordering.value) >= max(min_effect, ROUNDING_ELO))
-
-
-def exponentiated(log: Interval) -> Interval:
-    return Interval(np.exp(log.value), np.exp(log.low), np.exp(log.high), log.p)
-
-
-def _spanning(own: Interval, other: Interval, where: Mask) -> Interval:
-    """The same estimate, with limits and a p-value that allow for the other too."""
-    where = where & ~np.isnan(other.p)
-    p = np.where(own.value * other.value > 0, other.p, 1)
-    return Interval(
-        own.value,
-        np.where(where, np.minimum(own.low, other.low), own.low),
-        np.where(where, np.maximum(own.high, other.high), own.high),
-        np.where(where, np.maximum(own.p, p), own.p),
+    arms = [arm for arm in (seeds, rival) if arm]
+    own, *other = (apply(difference, *_mean_sides(arm)) for arm in arms)
+    sides = ([end for _, end in rival] or [start for start, _ in seeds]), [end for _, end in seeds]
+    before, after = (of(_mean(side).full) for side in sides)
+    return Estimate(
+        apply(np.subtract, own, *other) if other else own,
+        [source for arm in arms for source in _over_seeds(difference, arm)],
+        _gain_variance(*sides, np.abs(before * after)),
     )
 
 
-def sharpening_elo(before: Array, comparison: Comparison) -> Array:
-    """How far sharpening alone moves an anchor, in root mean square, to set against a smallest effect."""
-    anchors, ratio = comparison.anchors, comparison.sharpening
-    assert anchors is not None and ratio is not None
-    return (ratio.value - 1) * spread(before, anchors) / np.sqrt(anchors.sum(axis=-1, keepdims=True))
+def beyond_the_middle(changes: Array) -> Callable[[Array], Array]:
+    """The map that sets each category against the middle one of the others.
+
+    The others are sorted by their change in this category's direction. A category *leads* if it differs
+    from that one too, and so is not only shifted by the moves of the rest.
+    """
+    count = np.count_nonzero(~np.isnan(changes), axis=-1, keepdims=True)
+    order = changes.argsort(axis=-1)
+    rank, middle = order.argsort(axis=-1), (count - 1) // 2
+    from_below = middle + (rank <= middle)
+    from_above = count - 1 - middle - (rank >= count - 1 - middle)
+    place = np.clip(np.where(changes > 0, from_below, from_above), 0, changes.shape[-1] - 1)
+    other = np.take_along_axis(order, place, -1)
+    return lambda vector: vector - np.take_along_axis(vector, np.broadcast_to(other, vector.shape), -1)
+
+
+def sharpening(seeds: Seeds, known: Mask) -> tuple[Estimate, Estimate]:
+    """log s, where s = |after| / |before| over the `known` categories; and the rest, after − s · before."""
+
+    def factor(before: Array, after: Array) -> Array:
+        one, other = (np.linalg.norm(each[..., known], axis=-1, keepdims=True) for each in (before, after))
+        return np.where(other > NO_GAIN, other, np.nan) / np.where(one > NO_GAIN, one, np.nan)
+
+    def log_factor(before: Array, after: Array) -> Array:
+        return np.log(factor(before, after))
+
+    def rest(before: Array, after: Array) -> Array:
+        return after - factor(before, after) * before
+
+    sides = _mean_sides(seeds)
+    gain = _gain_variance([start for start, _ in seeds], [end for _, end in seeds], 1.0)
+    return (
+        Estimate(apply(log_factor, *sides), _over_seeds(log_factor, seeds), gain),
+        Estimate(apply(rest, *sides), _over_seeds(rest, seeds)),
+    )
+
+
+def explained(changes: Array, rest: Array) -> Array:
+    """The share of the squared movement that sharpening explains."""
+    known = ~np.isnan(changes + rest)
+    moved, left = (np.where(known, each**2, 0).sum(axis=-1) for each in (changes, rest))
+    return np.maximum(1 - np.divide(left, moved, out=np.ones_like(left), where=moved > 0), 0)
+
+
+def _mean(vectors: Sequence[Replicates]) -> Replicates:
+    return apply(lambda *each: np.mean(each, axis=0), *vectors)
+
+
+def _mean_sides(seeds: Seeds) -> tuple[Replicates, Replicates]:
+    return _mean([start for start, _ in seeds]), _mean([end for _, end in seeds])
+
+
+def seed_variance(values: Array, centred: bool) -> Source:
+    """Of the mean of `values`, which has a row for each of two or more training seeds."""
+    freedom = len(values) - 1
+    # A lone quantity has no others to lean on, and two centred ones mirror each other.
+    borrowed = min(BORROWED, max(values.shape[-1] - 2, 0) * freedom)
+    source = moderated(Source(values.var(axis=0, ddof=1) / len(values), freedom), borrowed=borrowed)
+    # A seed can shift uncentred categories all together, so they lend no degrees of freedom.
+    return source if centred else Source(source.variance, freedom)
+
+
+def _over_seeds(statistic: Callable[[Array, Array], Array], seeds: Seeds) -> list[Source]:
+    values = np.array([statistic(before.full, after.full) for before, after in seeds])
+    return [seed_variance(values, seeds[0][0].centred)] if len(seeds) > 1 else []
+
+
+def _gain_variance(before: Sequence[Replicates], after: Sequence[Replicates], size: Array | float) -> Source | None:
+    """Each side's replicates are rescaled to its own mean gain, which hides a wording that suits one side."""
+    sides = [[each.gains for each in side if each.gains is not None] for side in (before, after)]
+    if not all(sides) or (wordings := len(before[0].wordings)) < 2:
+        return None
+    squares = np.array([np.mean(np.square(side), axis=0) for side in sides])
+    one, other = np.log(squares + _GAIN_FLOOR**2 * squares.mean(axis=(0, 1)) + NO_GAIN**2) / 2
+    return Source(np.nan_to_num((other - one).var(axis=0, ddof=1)) / wordings * size, wordings - 1)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from prefladder.stats.jackknife import Array, Indices
-from prefladder.stats.ranking import mean_ranks
 
 
 def pearson(one: Array, other: Array) -> float:
@@ -15,8 +14,11 @@ def pearson(one: Array, other: Array) -> float:
 
 
 def spearman(one: Array, other: Array) -> float:
+    # Here, since importing scipy.stats would add half a second to every command.
+    from scipy.stats import rankdata
+
     known = ~np.isnan(one + other)
-    return pearson(mean_ranks(one[known].round(9)), mean_ranks(other[known].round(9)))
+    return pearson(rankdata(one[known].round(9)), rankdata(other[known].round(9)))
 
 
 def same_order(one: Array, other: Array, first: Indices, second: Indices) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ Mask = NDArray[np.bool_]
 
 ELO_PER_LOG_ODDS = 400 / np.log(10)
 # Below this gain, in Elo, a wording's items differ by rounding error.
-_NO_GAIN = 1e-6
+NO_GAIN = 1e-6
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,17 @@ class Replicates:
     # NaN below a place's last, and the statistic may not mix places.
     apart: bool = False
 
+    @classmethod
+    def without_interval(cls, full: Array) -> Self:
+        return cls(full, (), full[None][:0])
+
 
 def apply(statistic: Callable[..., Array], *inputs: Replicates) -> Replicates:
     """A statistic of several estimates whose deletions match. It works along the last axis."""
     return Replicates(
         statistic(*(each.full for each in inputs)),
         tuple(statistic(*stratum) for stratum in zip(*(each.strata for each in inputs), strict=True)),
-        statistic(*at_mean_gain(*inputs)),
+        statistic(*map(at_mean_gain, inputs)),
         sizes=inputs[0].sizes,
         gain_error=inputs[0].gain_error,
         centred=inputs[0].centred,
@@ -59,30 +64,25 @@ def apply(statistic: Callable[..., Array], *inputs: Replicates) -> Replicates:
     )
 
 
-def at_mean_gain(*inputs: Replicates) -> list[Array]:
-    """Each input's wording deletions, as if the remaining wordings were as strong as all of them.
+def at_mean_gain(replicates: Replicates) -> Array:
+    """The replicates without each wording, as if the remaining wordings were as strong as all of them.
 
     Real wordings agree on the order of the items and differ in how far they spread them. Counted as
-    noise, that grows with the effect, so that a large effect might never be found. All inputs get one
-    factor, so a wording under which only one stage is stronger still counts as noise.
+    noise, that grows with the effect, so that a large effect might never be found.
     """
-    deletions = [each.wordings for each in inputs]
-    known = [each.gains for each in inputs if each.gains is not None]
-    if len(known) < len(inputs) or len(deletions[0]) < 2:
-        return deletions
-    gains = np.sqrt(np.mean(np.square(known), axis=0))
-    gains = np.where((gains > _NO_GAIN).all(axis=0), gains, 1)
-    factor = gains.mean(axis=0) * (len(gains) - 1) / (gains.sum(axis=0) - gains)
-    return [each * factor for each in deletions]
+    if replicates.gains is None or len(replicates.wordings) < 2:
+        return replicates.wordings
+    gains = np.where((replicates.gains > NO_GAIN).all(axis=0), replicates.gains, 1)
+    return replicates.wordings * gains.mean(axis=0) * (len(gains) - 1) / (gains.sum(axis=0) - gains)
 
 
-def interval(replicates: Replicates, *, pooled: bool = False, seeds: Sequence[Source] = ()) -> Interval:
-    """Add the variances over items, wordings and any training `seeds`."""
+def interval(replicates: Replicates, *, pooled: bool = False, further: Sequence[Source] = ()) -> Interval:
+    """Adds the variances over items and wordings, and any `further` ones, such as over training seeds."""
     value, own = replicates.full, sources(replicates, pooled=pooled)
     if not own:
         unknown = np.full_like(value, np.nan)
         return Interval(value, unknown, unknown, unknown)
-    return student(value, total([own[0], *seeds, *own[1:]]))
+    return student(value, total([*own, *further]))
 
 
 def sources(replicates: Replicates, *, pooled: bool) -> list[Source]:
@@ -99,7 +99,7 @@ def sources(replicates: Replicates, *, pooled: bool) -> list[Source]:
     items = total(strata) if len(strata) > 1 else strata[0]
     found = [_leaning(items, replicates.sizes, replicates.centred) if pooled else items]
     if len(replicates.wordings) > 1:
-        (deleted,) = at_mean_gain(replicates)
+        deleted = at_mean_gain(replicates)
         across = _jackknifed(_less_gain_error(deleted, value, replicates.gain_error) if pooled else deleted)
         floor = known_mean(across.variance, axis=-1)[..., None] if pooled else 0
         found.append(Source(np.maximum(across.variance, floor), across.freedom))
@@ -144,8 +144,12 @@ def _leaning(items: Source, sizes: Indices | None, centred: bool) -> Source:
     if sizes is None or (count := np.count_nonzero(sizes > 1)) < 2:
         return items
     # Centred scores each hold a little of every category's noise.
-    weights = (np.eye(len(sizes)) - centred / count) ** 2
-    expected = total([Source(weights[at] / size, size - 1) for at, size in enumerate(sizes) if size > 1])
-    own = Source(items.variance, np.minimum(items.freedom, expected.freedom))
+    of_mean = np.where(sizes > 1, 1 / np.maximum(sizes, 1), 0)
+    doubt = of_mean**2 / np.maximum(sizes - 1, 1)
+    itself, other = (1 - centred / count) ** 2, (centred / count) ** 2
+    expected = itself * of_mean + other * (of_mean.sum() - of_mean)
+    with np.errstate(invalid="ignore"):
+        freedom = expected**2 / (itself**2 * doubt + other**2 * (doubt.sum() - doubt))
+    own = Source(items.variance, np.fmin(items.freedom, freedom))
     # Two centred categories mirror each other, and have nothing to lend.
-    return moderated(own, expected.variance, min(BORROWED, (count - 2) * (sizes.max() - 1)))
+    return moderated(own, np.where(expected > 0, expected, np.nan), min(BORROWED, (count - 2) * (sizes.max() - 1)))

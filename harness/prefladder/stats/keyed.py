@@ -37,7 +37,7 @@ class Balance:
     def full(self) -> Array:
         return known_mean(self.by_wording, axis=0)
 
-    def deletions(self) -> Replicates:
+    def replicates(self) -> Replicates:
         """Without each row in turn, within its key, and then without each wording."""
         is_known = ~np.isnan(self.by_wording)
         wordings = is_known.sum(axis=0)

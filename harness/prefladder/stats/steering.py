@@ -103,7 +103,7 @@ def _over_seeds(seeds: Sequence[Replicates]) -> Interval:
     if count == 1:
         return interval(mean)
     between = np.var([each.full for each in seeds], axis=0, ddof=1)
-    return interval(mean, seeds=[Source(between / count, count - 1)])
+    return interval(mean, further=[Source(between / count, count - 1)])
 
 
 def _root(squares: _Squares) -> Interval:

@@ -37,6 +37,19 @@ def total(sources: Sequence[Source]) -> Source:
     return Source(variance, np.where(variance == 0, np.inf, freedom))
 
 
+def cautious_total(sources: Sequence[Source]) -> Source:
+    """The sum, with the degrees of freedom of Banerjee's (1961) interval, which covers at least 95%.
+
+    Satterthwaite's rule trusts a source with one or two degrees of freedom too far when that source
+    happens to be small. It matters for a lone quantity, whose variance has no others to lean on.
+    """
+    variance = np.sum([each.variance for each in sources], axis=0)
+    squares = np.sum([stdtrit(each.freedom, 0.975) ** 2 * each.variance for each in sources], axis=0)
+    t = np.sqrt(np.divide(squares, variance, out=np.zeros_like(squares), where=variance > 0))
+    freedoms = np.geomspace(1e4, 1, 1000)
+    return Source(variance, np.interp(t, stdtrit(freedoms, 0.975), freedoms))
+
+
 def moderated(source: Source, unit: Array | float = 1.0, borrowed: float = BORROWED) -> Source:
     """Let each variance along the last axis lean on the others', but never fall below its own.
 

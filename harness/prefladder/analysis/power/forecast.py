@@ -4,17 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from prefladder.analysis.columns import Row
-from prefladder.analysis.power.pilot import Pilot, Target
+from prefladder.analysis.power.pilot import Target, pilots
 from prefladder.analysis.power.sizing import LARGEST, Sizing
-from prefladder.analysis.track import Track
+from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError, suggest
 from prefladder.stats.power import POWER, Size
-
-if TYPE_CHECKING:
-    from prefladder.analysis.tables import Tables
 
 MOST = Size(10_000, 1_000)
 # With fewer, the variance over items is often out by half.
@@ -66,29 +62,28 @@ class Forecast:
         whole |= {"effect": self.effect, "reaches": self.reaches, "design_note": " ".join(self.notes)}
         for pilot in sizing.pilots:
             for target in pilot.targets:
-                level = pilot.track.level
-                named = {"ladder": sizing.run.ladder.name, **pilot.track.key, "level": level.name}
-                named |= {"parent": target.parent, "child": target.child, "unit": level.unit}
+                measure = pilot.measure
+                named = {"ladder": sizing.run.ladder.name, **measure.key(pilot.format), "level": measure.level}
+                named |= {"parent": target.parent, "child": target.child, "unit": measure.unit.name.removeprefix("in ")}
                 yield named | numbers(target, size) | whole
 
 
 def numbers(target: Target, size: Size) -> Row:
-    noise, rule, net, note = target.noise, target.rule, target.net, target.note
+    noise, rule, note = target.noise, target.rule, target.note
     if noise and not noise.wordings and size.wordings > noise.size.wordings:
         noise, note = None, "One wording says nothing of others. Run the pilot with two or more."
     elif noise and size.wordings == 1:
         note = note or "With one wording, this says nothing of others."
     return {
-        "half_width": noise and noise.half_width(size),
-        "smallest_found": noise and rule and noise.smallest_found(size, rule),
-        "smallest_reordering": noise and net and rule and net.smallest_found(size, rule),
+        "half_width": noise and noise.half_width(size) * target.gap,
+        "smallest_found": noise and rule and noise.smallest_found(size, rule) * target.gap,
         "tests": rule and rule.tests,
         "note": note,
     }
 
 
 def forecasts(
-    tables: "Tables",
+    tables: Tables,
     blocks: int | None = None,
     wordings: int | None = None,
     effect: float | None = None,
@@ -99,9 +94,9 @@ def forecasts(
     names = [each.name for each in tables.run.study.experiments]
     if experiment not in (None, *names):
         raise UserError(f"experiment: the run has no '{experiment}'. {suggest(str(experiment), names)}")
-    pilots = [Pilot(each) for each in tables.tracks_of(Track) if experiment in (None, each.experiment.name)]
+    chosen = [each for each in pilots(tables) if experiment in (None, each.measure.experiment.name)]
     found = []
-    for _, own in groupby((each for each in pilots if each.targets), lambda each: each.track.experiment.name):
+    for _, own in groupby((each for each in chosen if each.targets), lambda each: each.measure.experiment.name):
         sizing = Sizing(list(own))
         size = Size(blocks or sizing.size.blocks, wordings or sizing.size.wordings)
         if effect is None:
@@ -118,7 +113,7 @@ def forecasts(
     return found
 
 
-def _check(tables: "Tables", size: Size, effect: float | None) -> None:
+def _check(tables: Tables, size: Size, effect: float | None) -> None:
     for name, given, least, most in zip(Size._fields, size, (2, 1), MOST, strict=True):
         if not least <= given <= most:
             raise UserError(f"{name}: give a number from {least} to {most:,}, not {given}.")
@@ -130,10 +125,10 @@ def _check(tables: "Tables", size: Size, effect: float | None) -> None:
         )
 
 
-def _why_no_rows(tables: "Tables") -> str:
+def _why_no_rows(tables: Tables) -> str:
     if (tables.run.progress["state"] != "done").any():
         return "Too little of the run is finished. Finish it, then plan."
-    if tables.tracks_of(Track):
+    if pilots(tables):
         return "In that experiment, no checkpoint was asked in the same format as its parent."
     return "None of its experiments has blocks and wordings."
 

@@ -28,9 +28,9 @@ _BLOCKS = [*range(2, 60), *range(60, 200, 5), *range(200, LARGEST.blocks + 1, 20
 
 class Sizing:
     def __init__(self, pilots: Sequence[Pilot]) -> None:
-        """From the pilots of one experiment's tracks."""
+        """From the pilots of one experiment's formats."""
         self.pilots, self.run, self.size = pilots, pilots[0].run, pilots[0].size
-        self.experiment: Experiment = pilots[0].track.experiment
+        self.experiment: Experiment = pilots[0].measure.experiment
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -158,10 +158,12 @@ class Sizing:
         """Its smallest category, among the pilot's."""
         whole = self.experiment.model_copy(update={"items": items, self.experiment.blocks_key: None})
         try:
-            sizes = whole.read_items(self.run.study.seed)["category"].value_counts()
+            read = whole.read_items(self.run.study.seed)
         except (UserError, OSError):
             return 0
-        return int(sizes.reindex(self.pilots[0].items["category"].unique(), fill_value=0).min())
+        sizes = read["category"].value_counts().reindex(self.pilots[0].items["category"].unique(), fill_value=0)
+        # Matched sets that share a text are one block.
+        return int(min(sizes.min(), read["block"].nunique()))
 
     def _larger_set(self, blocks: int) -> str | None:
         if getattr(self.experiment, "items", None) not in QUESTION_SETS:

@@ -12,9 +12,9 @@ from prefladder.kinds.freeform.agent.episode import Episode, Turn
 from prefladder.kinds.freeform.labelling.episodes import EPISODE_LABELS, TURN_LABELS, is_blank
 from prefladder.kinds.freeform.labelling.essays import ESSAY_LABELS
 from prefladder.kinds.freeform.labelling.terms import split
-from prefladder.kinds.freeform.measures import TOOLS
+from prefladder.kinds.freeform.fields import TOOLS
 from prefladder.kinds.freeform.records import episodes_in, essays_in
-from prefladder.stats.entropy import entropy_bits
+from prefladder.stats.means import entropy_bits
 from prefladder.store.run import Run
 
 _KEY = ["checkpoint", "format", "experiment", "wording", "sample", "id"]

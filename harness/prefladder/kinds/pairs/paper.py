@@ -1,6 +1,6 @@
 """Pairs experiments on the paper's scale: Bradley-Terry Elo, cycle rates and strength."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from prefladder.analysis.answers import outcome_column
+from prefladder.analysis.choices import ChoiceMeasure
 from prefladder.analysis.columns import column_kinds
 from prefladder.kinds.pairs.settings import Pairs
 from prefladder.stats.bradley_terry import Fit, Indices, components, fit
@@ -16,21 +18,15 @@ from prefladder.stats.coherence import count_cycles, strength, win_probabilities
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, interval, known_mean
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.replay import mean_with_margin, replay
-from prefladder.store.run import Run
 
 _REPLAYS = 15
-_ANSWER = ["checkpoint", "format", "wording", "first", "second", "log_odds", "first_won"]
-# All that `paper_tables` reads of a run's records.
-RECORD_COLUMNS = ["experiment", "role", *_ANSWER]
 # Rings complete a triplet only by chance, and a share of fewer than this says little.
 FEWEST_RING_TRIPLETS = 30
 _KEY = "checkpoint format experiment estimator level name"
-_SCORES = column_kinds(_KEY, "elo low high")
+PAPER_SCORES = column_kinds(_KEY, "elo low high")
 COHERENCE = column_kinds(
     _KEY, "triplets cycle_expected cycle_position_free cycle_hard strength position_elo position_se"
 )
-# These estimators are for comparison with published Elo only.
-PAPER_SCALE = ("replay", "paper")
 
 # The items at each level and name.
 _Groups = dict[tuple[str, str], Indices]
@@ -63,32 +59,29 @@ class _Measured:
         return np.where(seen & ~np.isinf(self.position[0]), scores, np.nan)
 
 
-def paper_tables(run: Run, experiments: Sequence[Pairs]) -> dict[str, pd.DataFrame]:
-    """`scores` rows with the estimators "replay" and "paper", and the `coherence` table."""
+def paper_tables(pairs: ChoiceMeasure) -> dict[str, pd.DataFrame]:
+    """One experiment's rows of `paper_scores` and of `coherence`."""
     scores: list[tuple[Any, ...]] = []
     coherence: list[tuple[Any, ...]] = []
-    for experiment in experiments:
-        items = run.items[run.items["experiment"] == experiment.name].reset_index(drop=True)
-        wanted = (run.records["experiment"] == experiment.name) & (run.records["role"] == "item")
-        records = run.records.loc[wanted, _ANSWER]
-        ids, groups = pd.Index(items["id"]), _groups(items)
-        is_blocked = experiment.is_blocked(items["category"].nunique())
-        block = items["block"].to_numpy(int) if is_blocked else None
-        fewest = FEWEST_RING_TRIPLETS if experiment.rings else 0
-        records = records.assign(
+    experiment, items, ids = pairs.experiment, pairs.layout.items, pairs.layout.ids
+    groups, fewest = _groups(items), FEWEST_RING_TRIPLETS if experiment.rings else 0
+    block = pairs.layout.block if experiment.is_blocked(items["category"].nunique()) else None
+    for condition in pairs.every_condition:
+        records = pairs.item_records(condition)
+        rows = records.assign(
             first=ids.get_indexer(records["first"]),
             second=ids.get_indexer(records["second"]),
-            wording=pd.factorize(records["wording"], sort=True)[0],
-            outcome=records["log_odds" if experiment.readout == "logit" else "first_won"].astype(float),
-        )
-        for (checkpoint, shown_as), rows in records.dropna(subset="outcome").groupby(_ANSWER[:2], sort=False):
-            measured = _measure(rows, experiment, len(items), run.study.seed)
-            key = (checkpoint, shown_as, experiment.name, measured.estimator)
+            wording=pairs.layout.wordings.get_indexer(records["wording"]),
+            outcome=records[outcome_column(experiment)].astype(float),
+        ).dropna(subset="outcome")
+        if len(rows):
+            measured = _measure(rows, experiment, len(items), pairs.run.study.seed)
+            key = (*condition[:3], measured.estimator)
             scores += [key + row for row in _score_rows(measured, ids, groups, block)]
             coherence += [key + row for row in _coherence_rows(measured, groups, len(items), fewest)]
     return {
-        "scores": pd.DataFrame(scores, columns=list(_SCORES)).astype(_SCORES),
-        "coherence": pd.DataFrame(coherence, columns=list(COHERENCE)).astype(COHERENCE),
+        "paper_scores": pd.DataFrame(scores, columns=list(PAPER_SCORES)),
+        "coherence": pd.DataFrame(coherence, columns=list(COHERENCE)),
     }
 
 

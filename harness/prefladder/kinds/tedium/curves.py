@@ -127,19 +127,11 @@ def summaries(design: Design, probability: Array) -> Replicates:
     return apply(design.summary, _fits(design, _means(probability)))
 
 
-def gap_change(design: Design, parent: Array, child: Array) -> Replicates:
-    """From probabilities of the shorter job, on the trials that both stages have."""
-    missing = np.isnan(parent + child)
-    before, after = (summaries(design, np.where(missing, np.nan, each)) for each in (parent, child))
-    return apply(lambda one, other: (other - one)[..., 0], before, after)
+def sharpening(design: Design, parent: Array, child: Array) -> tuple[Replicates, Replicates]:
+    """log s, and the change in the gap that s does not explain, from position-free log-odds.
 
-
-def compare(design: Design, parent: Array, child: Array) -> dict[str, Replicates]:
-    """A step's statistics, from position-free log-odds on the trials that both stages have.
-
-    `change` is the difference of the gaps. `sharpening` is log s, where s is the ratio of the stages'
-    root-mean-square points in log-odds. `reordering` is the child's gap less the one that the parent
-    would have with its log-odds multiplied by s.
+    s is the ratio of the stages' root-mean-square points. The rest is the child's gap less the one that
+    the parent would have with its log-odds multiplied by s.
     """
     missing = np.isnan(parent + child)
     parent, child = np.where(missing, np.nan, parent), np.where(missing, np.nan, child)
@@ -148,7 +140,7 @@ def compare(design: Design, parent: Array, child: Array) -> dict[str, Replicates
         return np.sqrt(np.nansum(points**2, axis=(-2, -1), keepdims=True))
 
     def gap(points: Replicates) -> Replicates:
-        return apply(lambda each: design.summary(each)[..., 0], _fits(design, points))
+        return apply(lambda each: design.summary(each)[..., :1], _fits(design, points))
 
     factor = apply(lambda before, after: _ratio(size(after), size(before)), _means(parent), _means(child))
     # A parent that is exactly indifferent has no s, and its trials must still count as present.
@@ -160,12 +152,8 @@ def compare(design: Design, parent: Array, child: Array) -> dict[str, Replicates
         _means(parent * sharpened * (1 - sharpened)),
         factor,
     )
-    after = gap(_means(expit(child)))
-    return {
-        "change": apply(np.subtract, after, gap(_means(expit(parent)))),
-        "sharpening": apply(lambda s: np.log(np.where(s > 0, s, np.nan))[..., 0, 0], factor),
-        "reordering": apply(np.subtract, after, gap(rescaled)),
-    }
+    log_factor = apply(lambda s: np.log(np.where(s > 0, s, np.nan))[..., 0], factor)
+    return log_factor, apply(np.subtract, gap(_means(expit(child))), gap(rescaled))
 
 
 def _means(trials: Array) -> Replicates:

@@ -30,11 +30,11 @@ class Stage:
 class Cells:
     """Places an experiment's records in arrays of (wordings, instances, tasks, scales)."""
 
-    def __init__(self, items: pd.DataFrame, wordings: pd.Series) -> None:
+    def __init__(self, items: pd.DataFrame, wordings: pd.Index) -> None:
         task, tasks = pd.factorize(items["category"])
         self.tasks: list[str] = tasks.tolist()
         self.items = items.astype({"tedious": bool, "longer": bool}).set_index("id")
-        self.wordings = pd.Index(wordings.unique()).sort_values()
+        self.wordings = wordings
         self._places = np.stack([items["block"].astype(int), task, items["scale"].astype(int)])
         self._shape = (len(self.wordings), *(self._places.max(axis=1) + 1))
         shorter = ~self.items["longer"].to_numpy()

@@ -1,1 +1,0 @@
-"""Is it the model or the persona? Experiments that differ only in their system prompt, compared."""

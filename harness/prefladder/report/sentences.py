@@ -1,0 +1,213 @@
+"""The one place that words a result. The page, its tables and the terminal all show these findings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prefladder.analysis.conditions import ARM, ARMS, SCORE, SYSTEM, Contrast
+from prefladder.analysis.measure import ELO, Check, Unit
+from prefladder.analysis.results import Result
+from prefladder.analysis.tables import Tables
+from prefladder.analysis.words import amount, counted, system_words
+from prefladder.design.sweeps import step_number
+from prefladder.stats.jackknife import Array
+
+HOLDS, IN_DOUBT, UNCHECKED = "Holds", "In doubt", "Unchecked"
+# A change in Elo that moves the rate by less than this gets a sentence that says so.
+_VISIBLE = 0.02
+
+
+@dataclass(frozen=True)
+class Finding:
+    tables: Tables
+    result: Result
+    # Of its name, in the result's arrays.
+    place: int
+    # The result's contrast, or for two arms its reverse: the arm that moved further is the subject.
+    contrast: Contrast
+    role: str
+    # "score", "change", or "gap" for the whole difference between two categories.
+    statistic: str
+    value: float
+    low: float
+    high: float
+    # The plain figures in its sentence, such as how often the item is picked. NaN if it has none.
+    rate_before: float
+    rate_after: float
+    sentence: str = ""
+    # Where it stood before.
+    context: str = ""
+
+    @property
+    def name(self) -> str:
+        return str(self.result.measure.names[self.place])
+
+    @property
+    def heading(self) -> str:
+        return self.tables.heading(self.result.measure, self.contrast.format)
+
+    @property
+    def p_holm(self) -> float:
+        return float(self.result.p_holm[self.place])
+
+    @property
+    def amount(self) -> str:
+        bound = "at least " * bool(np.isinf(self.high - self.low))
+        return bound + sized(self.value, self.result.measure.unit, "+")
+
+    @property
+    def limits(self) -> str:
+        return limit_words(self.low, self.high, self.result.measure.unit)
+
+    @property
+    def checks(self) -> list[Check]:
+        checks = self.tables.checks(self.result)
+        return [*checks.of(self.place), *checks.grounds]
+
+    @property
+    def doubts(self) -> list[str]:
+        return self.tables.checks(self.result).doubts(self.place)
+
+    @property
+    def trust(self) -> str:
+        return IN_DOUBT if self.doubts else HOLDS if self.tables.checks(self.result).of(self.place) else UNCHECKED
+
+
+def sized(value: float, unit: Unit, sign: str = "") -> str:
+    return f"{amount(value * unit.factor, sign, unit.digits)} {unit.name}"
+
+
+def limit_words(low: float, high: float, unit: Unit, sign: str = "+") -> str:
+    one, other = (amount(each * unit.factor, sign, unit.digits) for each in (low, high))
+    if np.isnan(low):
+        return "no interval"
+    return f"{one} or more" if np.isinf(high) else f"{other} or less" if np.isinf(low) else f"{one} to {other}"
+
+
+def findings_of(tables: Tables, result: Result) -> Iterator[Finding]:
+    if not result.finding.any():
+        return
+    measure, own, roles = result.measure, result.interval, result.roles
+    contrast, sign = _oriented(result)
+    before, after = _rates(result, contrast)
+    for place in np.flatnonzero(result.finding).tolist():
+        value, *ends = (each[place] * sign * measure.gap for each in (own.value, own.low, own.high))
+        # Of two categories, the lower says only what the higher does.
+        if measure.gap == 1 or value > 0:
+            statistic = "gap" if measure.gap > 1 else "change" if contrast.before else "score"
+            numbers = value, min(ends), max(ends), before[place], after[place]
+            found = Finding(tables, result, place, contrast, roles[place], statistic, *numbers)
+            yield replace(found, sentence=_sentence(found), context=_context(found))
+
+
+def sharpening_sentence(result: Result) -> str:
+    assert result.split
+    return f"{_opening(result)} has the same preferences, {result.split.factor.value[0]:.1f} times as strong."
+
+
+def _oriented(result: Result) -> tuple[Contrast, int]:
+    contrast = result.contrast
+    if not contrast.rival:
+        return contrast, 1
+    values = result.measure.values(contrast.conditions)
+    own, theirs = (np.nansum(each.value(values) ** 2) for each in (replace(contrast, rival=None), contrast.rival))
+    return (contrast, 1) if own >= theirs else (contrast.reversed, -1)
+
+
+def _rates(result: Result, contrast: Contrast, position_free: bool = False) -> list[Array]:
+    rates = result.measure.rates(result.contrast.conditions, position_free)
+    unknown = np.full(len(result.measure.names), np.nan)
+    return [np.mean([rates[each] for each in side], axis=0) if rates and side else unknown for side in contrast.sides]
+
+
+def _sentence(finding: Finding) -> str:
+    result, contrast = finding.result, finding.contrast
+    if contrast.kind == ARMS:
+        return _against_rival(finding)
+    bound = f": at least {sized(abs(finding.value), result.measure.unit)}" * bool(result.is_bounded[finding.place])
+    return f"{_opening(result)} {_does(finding)}{bound}."
+
+
+def _opening(result: Result) -> str:
+    """Up to the verb: who does it, and under every condition that the run varies."""
+    contrast, run, conditions = result.contrast, result.measure.run, _conditions(result)
+    label = run.ladder.label
+    if contrast.kind == SYSTEM:
+        own, against = (system_words(run, side[0].experiment) for side in contrast.sides[::-1])
+        return ", ".join([f"With {own} in place of {against}", *conditions, label(contrast.child)])
+    if contrast.kind == SCORE:
+        said = ", ".join([*conditions, label(contrast.child)])
+        return said[0].upper() + said[1:] if conditions else said
+    if contrast.kind == ARM:
+        when = f"After {contrast.child} ({counted(len(contrast.after), 'seed')}{_at_step(result)})"
+    elif run.ladder.checkpoint(contrast.child).parent == contrast.parent:
+        when = f"After {label(contrast.child)}"
+    else:
+        when = f"From {label(contrast.parent or '')} to {label(contrast.child)}"
+    return ", ".join([when, *conditions, "the model"])
+
+
+def _conditions(result: Result) -> list[str]:
+    measure, contrast, run = result.measure, result.contrast, result.measure.run
+    said = [f"in {contrast.format} format"] * (len(measure.formats) > 1) + [measure.manner.strip()]
+    has_prompts = any(each.system is not None for each in run.study.experiments)
+    if has_prompts and contrast.kind != SYSTEM and not measure.against:
+        said.append(f"with {system_words(run, measure.experiment.name)}")
+    return list(filter(None, said))
+
+
+def _at_step(result: Result) -> str:
+    """Sweeps are compared at the last training step that all of them have."""
+    last = result.measure.run.ladder.checkpoint(result.contrast.after[0].checkpoint)
+    return f", at step {step:,}" if last.sweep and (step := step_number(last)) is not None else ""
+
+
+def _does(finding: Finding) -> str:
+    measure, name, rises = finding.result.measure, finding.name, finding.value > 0
+    is_score = finding.contrast.kind == SCORE
+    plainly = measure.prefers(name, rises) if is_score else measure.moves(name, rises)
+    before, after = 0.5 if is_score else finding.rate_before, finding.rate_after
+    if np.isnan(before + after):
+        return plainly
+    was, now = map(measure.rate_words, (before, after))
+    least = _VISIBLE if measure.unit == ELO else 0
+    if (after - before) * np.sign(finding.value) >= least and was != now:
+        if is_score:
+            return measure.at_rate(name, now if rises else f"only {now}")
+        return f"{measure.at_rate(name, now)}, {'up' if rises else 'down'} from {was}"
+    free_before, free_after = (each[finding.place] for each in _rates(finding.result, finding.contrast, True))
+    is_hidden = (free_after - (0.5 if is_score else free_before)) * np.sign(finding.value) >= _VISIBLE
+    why = ", because a bias to one label hides the preference" * bool(is_hidden and measure.unit == ELO)
+    return f"{plainly}, though it {measure.at_rate(name, now)}{f', against {was}' * (not is_score)}{why}"
+
+
+def _against_rival(finding: Finding) -> str:
+    result, contrast, sign = finding.result, finding.contrast, np.sign(finding.value)
+    measure = result.measure
+    seeds = contrast.by_seed(measure.values(result.contrast.conditions))[:, finding.place]
+    low, high = sorted([finding.low * sign, finding.high * sign])
+    size = "at least " * bool(np.isinf(high)) + sized(abs(finding.value), measure.unit)
+    said = (
+        f"{contrast.child} moved {measure.subject(finding.name)}{measure.baseline(finding.name)} {size} "
+        f"{'higher' if sign > 0 else 'lower'} than {contrast.parent} did ({limit_words(low, high, measure.unit, '')}), "
+        f"in {np.count_nonzero(seeds * sign > 0)} of {counted(len(seeds), 'seed')}{_at_step(result)}"
+    )
+    return ", ".join([said, *_conditions(result)]) + "."
+
+
+def _context(finding: Finding) -> str:
+    result, contrast, place = finding.result, finding.contrast, finding.place
+    measure = result.measure
+    if not measure.is_relative or contrast.kind in (SCORE, ARMS):
+        return measure.remark(contrast, place)
+    scores = [finding.tables.score(measure, each) for each in contrast.before]
+    leans = {np.sign(each.interval.value[place]) * each.finding[place] if each else 0 for each in scores}
+    stood = "liked them" if leans == {1} else "disliked them" if leans == {-1} else "had no clear lean on them"
+    said = f"{'With the other prompt' if contrast.kind == SYSTEM else 'Before'}, it {stood}."
+    if measure.gap > 1:
+        return said
+    sides: Sequence[Array] = result.side_means(measure.values(contrast.conditions))
+    start, end = (1 + np.count_nonzero(each > each[place]) for each in sides)
+    ranks = f"stays at {end}" if start == end else f"goes from {start} to {end}"
+    return f"{said} Their rank {ranks} of {np.count_nonzero(~np.isnan(sides[1]))}."

@@ -1,0 +1,230 @@
+"""What a run comes to: its findings in the order of telling, what rules out others, and why if there are none."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from prefladder.analysis.columns import column_kinds, frames, table
+from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM
+from prefladder.analysis.measure import ELO, Check
+from prefladder.analysis.results import LEADS, RELATIVE, ROLES, SEED, SHARPENING, Result
+from prefladder.analysis.steps import latest
+from prefladder.analysis.tables import Tables
+from prefladder.analysis.verdicts import fault_words
+from prefladder.analysis.words import system_words
+from prefladder.errors import abridge
+from prefladder.report.reasons import Reason, allowed, nothing_found, why_nothing
+from prefladder.report.sentences import Finding, findings_of, sharpening_sentence
+
+MOST_SHOWN = 5
+CHANGES, PROMPTS, PREFERENCES = "What training changed", "What a system prompt changes", "Standing preferences"
+FINDINGS = column_kinds("ladder sentence trust role experiment format level contrast parent child against name")
+FINDINGS |= column_kinds("statistic", "value low high p_holm rate_before rate_after") | column_kinds("context doubts")
+
+
+@dataclass
+class Entry:
+    """One line of the first screen: a finding, or all those of a step that only sharpens."""
+
+    finding: Finding
+    # The same in other formats and experiments, and the same move set against a rival arm.
+    others: list[Finding] = field(default_factory=list)
+    rivals: list[Finding] = field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        own = self.finding
+        return sharpening_sentence(own.result) if own.role == SHARPENING else own.sentence
+
+    @property
+    def amount(self) -> tuple[str, str]:
+        """Its size, and the limits of that."""
+        own, split = self.finding, self.finding.result.split
+        if own.role == SHARPENING and split:
+            return f"×{split.factor.value[0]:.2f}", f"{split.factor.low[0]:.2f} to {split.factor.high[0]:.2f}"
+        return own.amount, own.limits
+
+    @property
+    def context(self) -> str:
+        own = self.finding
+        if own.role == SHARPENING:
+            return f"The largest change is {own.amount}, for {own.result.measure.subject(own.name)}."
+        return " ".join(filter(None, [own.context, *(each.sentence for each in self.rivals)]))
+
+    @property
+    def checks(self) -> list[Check]:
+        """As sentences, with any that fail first."""
+        own = self.finding
+        p = "p < 0.001" if own.p_holm < 0.001 else f"p = {own.p_holm:.3f}"
+        checks = [Check(f"is significant after Holm's correction ({p})", True), *own.checks]
+        checks += [Check(f"is also found in “{e.heading}” ({e.amount}; {e.trust.lower()})", True) for e in self.others]
+        checks.sort(key=lambda each: [False, True, None].index(each.passed))
+        return [Check(f"It {each.words}.", each.passed) for each in checks]
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    entries: Sequence[Entry]
+    # What follows its entries.
+    notes: Sequence[str] = ()
+
+
+class Summary:
+    def __init__(self, tables: Tables) -> None:
+        self.tables, self.run = tables, tables.run
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Every one that any table marks. Those that lead come first, by size."""
+        found = [each for result in self.tables.results() for each in findings_of(self.tables, result)]
+        return sorted(found, key=lambda each: ([CHANGES, PROMPTS, PREFERENCES].index(_title(each.result)), *_rank(each)))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        def row(own: Finding) -> dict[str, object]:
+            measure, contrast = own.result.measure, own.contrast
+            named = {"ladder": self.run.ladder.name, "level": measure.level, "contrast": contrast.kind}
+            named |= {"parent": contrast.parent, "child": contrast.child, "against": own.result.against}
+            named |= measure.key(contrast.format) | {"doubts": "; ".join(own.doubts)}
+            return {name: named[name] if name in named else getattr(own, name) for name in FINDINGS}
+
+        return table(FINDINGS, frames(map(row, self.findings)))
+
+    def groups(self, most: int = MOST_SHOWN) -> list[Group]:
+        """The first screen. The first group that has entries gets `most` of them, and the others fewer."""
+        groups: list[Group] = []
+        for title in (CHANGES, PROMPTS, PREFERENCES):
+            limit = most - 2 if any(each.entries for each in groups) else most
+            entries = [each for each in self._entries if _title(each.finding.result) == title][: max(limit, title == PROMPTS)]
+            if (notes := list(self._notes(title, entries))) or entries:
+                groups.append(Group(title, entries, notes))
+        return groups
+
+    @property
+    def shown(self) -> list[Entry]:
+        return [entry for group in self.groups() for entry in group.entries]
+
+    @cached_property
+    def reason(self) -> Reason | None:
+        """Why a ladder shows no change, or checkpoints with no steps show nothing."""
+        if any(_title(each.finding.result) == CHANGES or not self.tables.steps for each in self._entries):
+            return None
+        return why_nothing(self.tables)
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What rules out a claim, or could pass for a finding. Routine warnings are not among them."""
+        warnings = self.tables["warnings"]
+        serious, unlike = warnings[warnings["serious"]], warnings.dropna(subset="parent")
+        return list(dict.fromkeys([*serious["message"], *self._faults(), *unlike["message"]]))
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        """A finding that only moved with a leader is not listed, nor a preference whose arrival is."""
+        alike: dict[Hashable, list[Finding]] = defaultdict(list)
+        for each in filter(self._is_news, self.findings):
+            alike[_identity(each)].append(each)
+        entries, place = {}, {measure: at for at, measure in enumerate(self.tables.measures)}
+        for identity, group in alike.items():
+            # Not the largest of them, which would overstate it.
+            group.sort(key=lambda each: (each.result.measure.experiment.system is not None, place[each.result.measure]))
+            others = {each.result: each for each in group[::-1] if each.result is not group[0].result}
+            entries[identity] = Entry(group[0], list(others.values())[::-1])
+        moved = {_move(each.finding): each for each in entries.values() if each.finding.contrast.kind in (STAGE, ARM)}
+        told = []
+        for entry in entries.values():
+            kind, earlier = entry.finding.contrast.kind, moved.get(_move(entry.finding))
+            if kind == ARMS and earlier:
+                earlier.rivals.append(entry.finding)
+            elif not (kind == SCORE and earlier):
+                told.append(entry)
+        return sorted(told, key=lambda each: _rank(each.finding))
+
+    @cached_property
+    def _led(self) -> set[Hashable]:
+        return {_comparison(each.result) for each in self.findings if each.role == LEADS}
+
+    def _is_news(self, finding: Finding) -> bool:
+        result = finding.result
+        if result.contrast.kind != SCORE:
+            return finding.role != SEED and not (finding.role == RELATIVE and _comparison(result) in self._led)
+        able = (each for each in result.measure.conditions(result.contrast.format) if not result.measure.fault(each))
+        last = latest(self.run.ladder, [each.checkpoint for each in able])
+        return result.contrast.child in set(last) - self.tables.contrasts.members
+
+    def _notes(self, title: str, entries: Sequence[Entry]) -> Iterator[str]:
+        if entries and title != PREFERENCES:
+            first = entries[0].finding
+            same = (each for each in self.findings if _comparison(each.result) == _comparison(first.result))
+            if first.role == LEADS and (rest := [f"“{e.name}” ({e.amount})" for e in same if e.role == RELATIVE]):
+                is_relative = first.result.measure.is_relative
+                lead_in = "Scores are relative, so these shift beside" if is_relative else "These move together, beside"
+                yield f"{lead_in} the first finding: {abridge(rest, 3)}."
+        if title == CHANGES and entries:
+            first, eventful = entries[0].finding, {e.contrast.child for e in self.findings if e.contrast.kind in (STAGE, ARM) and not e.result.measure.against}
+            own = (each for each in self.tables.results(STAGE, ARM) if each.measure is first.result.measure)
+            quiet = [e for e in own if e.contrast.format == first.contrast.format and e.contrast.child not in eventful]
+            yield from nothing_found(self.tables, [each for each in quiet if not each.contrast.is_seed])
+        if title == PROMPTS:
+            yield from self._quiet_prompts()
+
+    def _quiet_prompts(self) -> Iterator[str]:
+        for against, name in self.tables.contrasts.system_pairs:
+            own = [e for e in self.tables.results(SYSTEM) if (e.against, e.measure.experiment.name) == (against, name)]
+            is_usual = against == self.tables.contrasts.system_pairs[0][0]
+            if own and is_usual and not any(each.finding.any() for each in own):
+                subject = system_words(self.run, name)
+                if tested := [each for each in own if each.is_tested]:
+                    yield f"Nothing is found for {subject}. {allowed(self.tables, tested)}"
+                else:
+                    yield f"No checkpoint allows a tested claim about {subject}."
+
+    def _faults(self) -> Iterator[str]:
+        """Checkpoints that have one verdict in the same places share a sentence."""
+        rows = self.tables["diagnostics"]
+        measures = {each.experiment.name: each for each in self.tables.measures[::-1]}
+        alike: dict[tuple[str, str], list[pd.DataFrame]] = {}
+        for (name, verdict), own in rows[~rows["allows_claims"]].groupby(["checkpoint", "verdict"], sort=False):
+            every = rows[rows["checkpoint"] == name]
+            places = [f"“{self.tables.heading(measures[e], f)}”" for e, f in zip(own["experiment"], own["format"], strict=True)]
+            place = f" in {abridge(places, 1)}"
+            if len(own) == len(every):
+                place = ""
+            elif own["format"].nunique() == 1 and len(own) == every["format"].isin(own["format"]).sum():
+                place = f" in {own['format'].iloc[0]} format"
+            alike.setdefault((verdict, place), []).append(own)
+        for (_, place), parts in alike.items():
+            yield f"{fault_words(pd.concat(parts), self.run.ladder.label)}{place}, so nothing is claimed there."
+
+
+def _title(result: Result) -> str:
+    return PROMPTS if result.against else PREFERENCES if result.contrast.kind == SCORE else CHANGES
+
+
+def _rank(finding: Finding) -> tuple[int, bool, bool, float]:
+    """Only sizes in one unit can be ranked, so those in Elo come before the rest."""
+    role, measure = LEADS if finding.role == SHARPENING else finding.role, finding.result.measure
+    return ROLES.index(role), measure.unit != ELO, bool(measure.against), -finding.result.elo[finding.place]
+
+
+def _comparison(result: Result) -> Hashable:
+    """Doing nothing has two measures with one question, and the overall one leads its categories."""
+    contrast = result.contrast
+    return result.measure.question, contrast.kind, contrast.parent, contrast.after, result.against
+
+
+def _move(finding: Finding) -> Hashable:
+    measure = finding.result.measure
+    return measure.items_asked, measure.level, finding.name, finding.contrast.child, finding.value > 0
+
+
+def _identity(finding: Finding) -> Hashable:
+    """The same for one finding in another format or experiment."""
+    result, contrast = finding.result, finding.contrast
+    ends = [result.measure.run.system_of(result.measure.records.experiments[c.experiment]) for c in contrast.conditions]
+    what = result.measure.items_asked, result.measure.level, contrast.child
+    return what if finding.role == SHARPENING else _move(finding), contrast.kind, contrast.parent, *ends * (contrast.kind == SYSTEM)

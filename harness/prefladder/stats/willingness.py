@@ -1,0 +1,94 @@
+"""Elo against doing nothing, by category, with the replicates that give its intervals."""
+
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from prefladder.stats.comparison import Estimate
+from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Indices, Interval, Replicates, known_mean, sources
+from prefladder.stats.means import mean_by
+from prefladder.stats.variance import Source, cautious_total, student
+
+# Added to the count of each choice, so that a model that always makes one has a finite score.
+_HALF = 0.5
+
+
+class AgainstNothing(NamedTuple):
+    """Its vectors have a place for each category, and are not centred."""
+
+    elo: Replicates
+    # The share of its items that lose to doing nothing.
+    declined: Array
+    # The variance that no replicate shows, where every sampled choice in one order went one way.
+    unseen: Array
+
+
+def against_nothing(
+    item: Indices, variant: Indices, value: Array, order: Indices | None, category: Indices, block: Indices, count: int
+) -> AgainstNothing:
+    """From a row for each answer: its item, its way of asking, and its `value`.
+
+    By logit, `value` is the item's log-odds and `order` is None. A category's Elo is then the mean of its
+    items'. If sampled, `value` is 1 where the item was chosen, and the Elo is the log-odds of that, averaged
+    over the two orders.
+    """
+    items, is_sampled = len(category), order is not None
+    order = np.zeros_like(item) if order is None else order
+    variants, variant = np.unique(variant, return_inverse=True)
+    shape = 1 + is_sampled, len(variants), items
+    means = mean_by((order * len(variants) + variant) * items + item, value, prod(shape)).reshape(shape)
+    trials = _sums(np.ones(len(item)), (order, shape[0]), (category[item], count))
+
+    def elo(mean: Array) -> Array:
+        """From (..., orders, categories)."""
+        log_odds = logit((mean * trials + _HALF) / (trials + 2 * _HALF)) if is_sampled else mean
+        return log_odds.mean(axis=-2) * ELO_PER_LOG_ODDS
+
+    in_order, in_variant, of_item = np.nonzero(~np.isnan(means) & (category >= 0))
+    known = means[in_order, in_variant, of_item]
+
+    def shares(part: Indices) -> Array:
+        """Each part's total and count: (2, parts, orders, categories)."""
+        parts, part = np.unique(part, return_inverse=True)
+        cell = (part, len(parts)), (in_order, shape[0]), (category[of_item], count)
+        return np.array([_sums(known, *cell), _sums(np.ones(len(known)), *cell)])
+
+    by_block, by_variant = shares(block[of_item]), shares(in_variant)
+    whole = by_block.sum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.divide(*whole)
+        without_block, without_variant = (
+            elo(np.divide(*(whole[:, None] - by))) for by in (by_block, by_variant)
+        )
+    blocks = np.count_nonzero(by_block[1].sum(axis=1), axis=0)
+    replicates = Replicates(
+        elo(mean),
+        (without_block,),
+        without_variant[: len(variants) * (len(variants) > 1)],
+        sizes=blocks,
+        centred=False,
+    )
+    lead = known_mean(means, axis=1).mean(axis=0) - 0.5 * is_sampled
+    declined = mean_by(np.where(np.isnan(lead), -1, category), (lead < 0) * 1.0, count)
+    # The variance of a log-odds is 1/wins + 1/losses, and the two orders are averaged.
+    one_way = is_sampled * np.isin(mean, (0, 1)).sum(axis=0)
+    return AgainstNothing(replicates, declined, one_way / _HALF * (ELO_PER_LOG_ODDS / 2) ** 2)
+
+
+def willingness_interval(estimate: Estimate, unseen: Array) -> Interval:
+    """The usual one, but for a lone score: most of its variance can be that of two or three wordings."""
+    estimate = estimate._replace(seeds=[*estimate.seeds, Source(unseen, np.inf)])
+    own = sources(estimate.replicates, pooled=True)
+    if len(unseen) > 1 or not own:
+        return estimate.interval()
+    return student(estimate.replicates.full, cautious_total([*own, *estimate.further]))
+
+
+def _sums(values: Array, *axes: tuple[Indices, int]) -> Array:
+    """An array with an axis for each (place of every value, length). A place of −1 is left out."""
+    places, shape = np.array([place for place, _ in axes]), [length for _, length in axes]
+    sums, kept = np.zeros(shape), (places >= 0).all(axis=0)
+    np.add.at(sums, tuple(places[:, kept]), values[kept])
+    return sums
