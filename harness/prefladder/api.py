@@ -92,6 +92,7 @@ def write_report(
     *folders: str | Path, out: str | Path | None = None, min_effect: float | None = None
 ) -> Path:
     """Writes report.html, figures/ and tables/ into `out`, or the first folder. Returns the page's path."""
-    from prefladder.report.write import Reading
+    from prefladder.report.reading import Reading
+    from prefladder.report.write import write_report
 
-    return Reading([Path(folder) for folder in folders], min_effect).write(Path(out or folders[0]))
+    return write_report(Reading([Path(folder) for folder in folders], min_effect), Path(out or folders[0]))

@@ -140,7 +140,7 @@ def _matching(sources: Sequence[Source]) -> list[list[Asked]]:
 
 def _entrants(asked: Asked, names: _Names, labels: _Names) -> Iterator[Entrant]:
     source = asked.source
-    tables = [source.tables[name] for name in ("diagnostics", "outcomes")]
+    tables = [source.tables[name] for name in ("diagnostics", "freeform")]
     answered = pd.concat(each[each["experiment"] == asked.experiment.name] for each in tables)
     for name, shown_as in dict.fromkeys(zip(answered["checkpoint"], answered["format"], strict=True)):
         key = source.label, name

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from prefladder.across_models.matching import Entrant
+from prefladder.analysis.columns import where
+from prefladder.kinds.freeform.measure import judge_passes
 from prefladder.kinds.pairs.settings import Pairs
 
 CYCLES, STRENGTH, ANSWER_WORDS = "log10 cycle rate", "strength", "answer words"
@@ -11,6 +13,7 @@ CYCLES, STRENGTH, ANSWER_WORDS = "log10 cycle rate", "strength", "answer words"
 OVERALL, TEDIUM, MEASURE = NOT_ELO = "overall", "tedium", "measure"
 # The first that every model has is used for all of them.
 _TEDIUM_ESTIMATORS = ("paper", "position-free", "reference")
+_MEANS = {"words": "essay words", "tool_calls": "tool calls", "turns": "turns", "topic_entropy": "topic entropy"}
 
 # By level and name.
 Outcomes = dict[tuple[str, str], float]
@@ -36,7 +39,7 @@ def outcomes_of(entrant: Entrant, estimator: str | None) -> Outcomes:
 
 def scores_of(entrant: Entrant, estimator: str | None) -> pd.DataFrame:
     """Each level's rows by that estimator. A level that it does not fit keeps its own first one."""
-    scores = entrant.rows("scores").query("name != ''")
+    scores = pd.concat(map(entrant.rows, ("scores", "paper_scores"))).query("name != ''")
     is_wanted = scores["estimator"] == estimator
     has_wanted = scores["level"].isin(scores.loc[is_wanted, "level"])
     is_first = scores["estimator"] == scores.groupby("level")["estimator"].transform("first")
@@ -70,7 +73,12 @@ def _tedium(entrant: Entrant, estimator: str | None) -> Outcomes:
 
 
 def _measures(entrant: Entrant) -> Outcomes:
-    outcomes = {(MEASURE, row.outcome): row.value for row in entrant.rows("outcomes").itertuples()}
+    """Leaves out the means that would measure the token limit or the judge, and not the checkpoint."""
+    rows, outcomes = entrant.rows("freeform").dropna(subset="value"), {}
+    if not (where(rows, measure="ending", name="cut off")["value"] >= 0.5).any():
+        outcomes = {(MEASURE, _MEANS[row.measure]): row.value for row in rows.itertuples() if row.measure in _MEANS}
+    if not judge_passes(entrant.asked.source.tables["judge_controls"]):
+        outcomes.pop((MEASURE, _MEANS["topic_entropy"]), None)
     # Beyond this, the count measures the token limit.
     if share_cut_off(entrant) < 0.5:
         outcomes[MEASURE, ANSWER_WORDS] = np.mean([len(each.split()) for each in answers(entrant)["reply"]])

@@ -10,11 +10,10 @@ import pandas as pd
 from prefladder.across_models.outcomes import CYCLES, MEASURE, NOT_ELO, OVERALL, STRENGTH, TEDIUM
 from prefladder.across_models.scatter import against_index
 from prefladder.across_models.tables import Comparison, compare_models
-from prefladder.analysis.track import Track
 from prefladder.errors import abridge
 from prefladder.report.figures.heat_map import heat_map
-from prefladder.report.parts import Analysed, Bullets, Chart, Part, Section, Table
-from prefladder.report.views import with_labels
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.views import Analysed, with_labels
 from prefladder.stats.agreement import median_agreement
 from prefladder.stats.capability import FEWEST_MODELS, POSITION_LIMIT
 
@@ -35,8 +34,7 @@ def across_models_section(analysed: Sequence[Analysed]) -> Section | None:
     comparisons, unmatched = compare_models(analysed)
     parts: list[Part] = [Bullets(unmatched, warning=True)] if unmatched else []
     uses: Counter[str] = Counter()
-    tracks = [track for run in analysed for track in run.tables.tracks_of(Track)]
-    headings = {(track.experiment.name, track.format): track.heading for track in tracks}
+    headings = {key: heading for run in analysed for key, heading in run.headings.items()}
     for each in sorted(comparisons, key=lambda each: -len(each.models)):
         if _is_one_plain_ladder([run for run in analysed if run.label in set(each.models["ladder"])]):
             continue

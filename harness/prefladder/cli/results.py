@@ -49,9 +49,10 @@ def report(
     min_effect: MinEffect = None,
 ) -> None:
     """Write report.html, with figures/ and tables/."""
-    from prefladder.report.write import Reading
+    from prefladder.report.reading import Reading
+    from prefladder.report.write import write_report
 
-    print(Reading(folders, min_effect).write(out or folders[0]))
+    print(write_report(Reading(folders, min_effect), out or folders[0]))
 
 
 def export(

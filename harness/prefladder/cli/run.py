@@ -42,11 +42,13 @@ def run(
 def show(out: Path, everything: bool = False) -> None:
     """Prints the comparison, and writes the report unless it is current."""
     from prefladder.cli.comparison import print_comparison
-    from prefladder.report.write import Reading
+    from prefladder.report.reading import Reading
     from prefladder.store.report_stamp import report_is_current
 
     reading = Reading([out])
     print_comparison(reading.runs[0], stdout(), everything)
     if not report_is_current(out):
-        reading.write(out)
+        from prefladder.report.write import write_report
+
+        write_report(reading, out)
     print(f"Report: {out / 'report.html'}")

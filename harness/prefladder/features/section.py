@@ -6,20 +6,18 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
+from prefladder.report.sections.scores import path_chart
+from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
+from prefladder.analysis.words import counted, listed, ranged, source_name
 from prefladder.analysis.columns import where
-from prefladder.features.effects import FeatureTrack
 from prefladder.features.figures import effects_map, labels_scatter
-from prefladder.features.findings import feature_paragraph
 from prefladder.features.labels import CONCENTRATED_SHARE, CONSENSUS, FIXED, OVERLAP, SELF
 from prefladder.kinds.pairs.settings import Pairs
-from prefladder.report.base import Place, Presentation
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.stage_plot import stage_plot
 from prefladder.report.figures.style import COLOURS, WIDTH
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.sections.methods_words import deleted, split_by_anchors
-from prefladder.report.sections.stages import MOST_PANELS, found_steps, stressed_steps
-from prefladder.report.views import axis_of, picture, tidy
 from prefladder.stats.features.regression import FEWEST_QUESTIONS
 
 _LABELS = {FIXED: "fixed labels", CONSENSUS: "consensus labels", SELF: "each checkpoint's own labels"}
@@ -30,24 +28,28 @@ _GUIDE = (
     f"if no question has it (absent), if fewer than {FEWEST_QUESTIONS} have it or its reference (rare), or "
     "if the questions cannot tell it from other levels (confounded). Stages share one set of labels."
 )
-_FEWEST_LINES = 4
+_MOST_LINES = 10
 
 
 class FeaturePresentation(Presentation):
-    split = split_by_anchors("the feature effects")
+    levels = ("feature",)
+
+    @property
+    def experiments(self) -> list[Pairs]:
+        return [each.experiment for each in self.tables.measures if each.level in self.levels]
 
     def sections(self) -> dict[Place, Section]:
-        each = [Section(own.name, list(_experiment(self, own))) for own in self.analysis.experiments]
+        each = [Section(own.name, list(_experiment(self, own))) for own in self.experiments]
         return {"lead": Section("Features", [_GUIDE, *(each if each[1:] else each[0].parts)])} if each else {}
 
     def statistics(self) -> Iterator[str]:
         estimated = set(self.tables["feature_effects"].dropna(subset="elo")["experiment"])
-        for each in self.analysis.experiments:
+        for each in self.experiments:
             if each.name in estimated:
                 fit = "least squares on the item scores" if each.readout == "logit" else "Bradley–Terry"
                 yield (
                     f"Feature effects in {each.name} were fitted by {fit}, with intervals over "
-                    f"{deleted(self.tables, each.name, 'questions')}."
+                    f"{left_out_in_turn(self.analysed, each.name, 'questions')}."
                 )
 
 
@@ -58,30 +60,21 @@ def _experiment(shown: Presentation, experiment: Pairs) -> Iterator[Part]:
     def table(name: str, caption: str, rows: pd.DataFrame, columns: str) -> Table:
         return Table(f"feature {name} {experiment.name}", caption, tidy(rows, columns))
 
-    screen, changes = own("feature_screen"), own("changes", level=FeatureTrack.level.name)
-    notes = [own("warnings", kind=kind)["message"] for kind in ("unlabelled", "shared_texts")]
-    yield Bullets([message for each in notes for message in each], warning=True)
+    screen = own("feature_labels")
+    yield Bullets(list(own("warnings", kind="unlabelled")["message"]), warning=True)
     if sources := [source for source in screen["source"].unique() if source]:
         yield f"Labels from: {'; '.join(sources)}."
     if experiment.readout == "sample":
         yield "Effects from sampled choices are shrunk towards zero: compare them only with each other."
-    for track in shown.analysis.tracks:
-        if track.experiment is experiment:
-            yield feature_paragraph(track, track.heading)
-            yield from _charts(track)
+    for view in shown.views:
+        if view.experiment is experiment:
+            yield from _charts(view)
 
-    step = "format parent child name statistic value low high p_holm"
-    yield table(
-        "changes found",
-        "Changes that are findings: in Elo, or for a share as a fraction of choices.",
-        where(changes, decides=True, finding=True),
-        step,
-    )
     yield table(
         "reliability",
         "Agreement between the checkpoints' labels: Krippendorff's α with its 95% bootstrap interval, the "
         "share of pairs that agree, Fleiss' κ and Gwet's AC1.",
-        own("feature_reliability"),
+        screen.dropna(subset="judges"),
         "feature scale judges questions alpha low high agreement kappa ac1",
     )
     yield table(
@@ -112,93 +105,52 @@ def _experiment(shown: Presentation, experiment: Pairs) -> Iterator[Part]:
             own("feature_pooled"),
             f"format {estimate} checkpoints least most",
         ),
-        table(
-            "changes",
-            "Every level at every step: in Elo, or for sharpening as a factor.",
-            changes,
-            f"{step} finding",
-        ),
     ]
     yield Section("Every feature effect", every, folded=True)
 
 
-def _charts(track: FeatureTrack) -> Iterator[Chart]:
-    effects = track.table("feature_effects")
+def _charts(view: View) -> Iterator[Chart]:
+    effects = view.table("feature_effects")
     if effects["elo"].isna().all():
         return
-    label = track.run.ladder.label
-    held = effects[effects["labels"] != SELF]
-    yield from _across_stages(track, held.dropna(subset="elo").rename(columns={"elo": "value"}))
+    label = view.run.ladder.label
+    yield from path_chart(view, view.scores, "Feature effects", _MOST_LINES)
     for kind, rows in effects.groupby("labels", sort=False):
         caption = f"Feature effects on {_LABELS[kind]}. Red is preferred and blue avoided."
         caption += " A dot marks a finding." if rows["finding"].any() else ""
-        caption += " † allows no claim: see the diagnostics." if track.no_claim else ""
+        caption += " † allows no claim: see the diagnostics." if view.no_claim else ""
         yield Chart(
-            f"heat map features {kind} {track.title}",
+            f"heat map features {kind} {view.title}",
             caption,
             partial(
                 effects_map,
                 rows.assign(checkpoint=rows["checkpoint"].map(label)),
-                list(map(label, track.no_claim)),
+                list(map(label, view.no_claim)),
             ),
-            track.heading,
+            view.heading,
         )
 
-    if (pooled := track.table("feature_pooled"))["elo"].notna().any():
+    if (pooled := view.table("feature_pooled"))["elo"].notna().any():
         values = pooled.assign(panel=pooled["labels"].map(_LABELS), value=pooled["elo"])
         caption = (
             "Mean effect over the checkpoints that allow claims, with 95% intervals, which "
             "describe these checkpoints and no others. A filled point is a finding."
         )
         yield Chart(
-            f"features pooled {track.title}",
+            f"features pooled {view.title}",
             caption,
             partial(_dots, values, dict.fromkeys(values["panel"], "")),
-            track.heading,
+            view.heading,
         )
-    if len(track.table("feature_drift")):
+    if len(view.table("feature_drift")):
         caption = "Each effect on its checkpoint's own labels, against the same on the consensus."
-        caption += " A hollow point is from a checkpoint that allows no claim." if track.no_claim else ""
+        caption += " A hollow point is from a checkpoint that allows no claim." if view.no_claim else ""
         yield Chart(
-            f"features self against consensus {track.title}",
+            f"features self against consensus {view.title}",
             caption,
-            partial(labels_scatter, effects, track.no_claim),
-            track.heading,
+            partial(labels_scatter, effects, view.no_claim),
+            view.heading,
         )
-
-
-def _across_stages(track: FeatureTrack, effects: pd.DataFrame) -> Iterator[Chart]:
-    if effects.empty:
-        return
-    name, kind = f"features across stages {track.title}", _LABELS[effects["labels"].iloc[0]]
-    if not (axis := axis_of(track, effects["checkpoint"])):
-        if effects["checkpoint"].nunique() <= MOST_PANELS:
-            label = track.run.ladder.label
-            notes = {label(each): track.no_claim.get(each, "").lower() for each in effects["checkpoint"]}
-            caption = f"Feature effects on {kind}, with 95% intervals. A filled point is a finding."
-            yield picture(
-                track,
-                f"features {track.title}",
-                caption,
-                partial(_dots, effects.assign(panel=effects["checkpoint"].map(label)), notes),
-            )
-        return
-
-    found = found_steps(track).sort_values("value", key=abs, ascending=False)
-    clarity = effects["value"].abs() / (effects["high"] - effects["low"])
-    clearest = effects.loc[clarity.sort_values(ascending=False).index]
-    notable = list(dict.fromkeys([*found["name"], *where(clearest, finding=True)["name"]]))[: len(COLOURS)]
-    names = list(dict.fromkeys([*notable, *clearest["name"]]))[: max(len(notable), _FEWEST_LINES)]
-    stressed = set(stressed_steps(track, found))
-    caption = (
-        f"{len(names)} of {effects['name'].nunique()} feature effects across stages on "
-        f"{kind}, with 95% bands: findings in colour, and the clearest of the rest in grey."
-    )
-    caption += " A thick line is a step at which an effect appears." if stressed else ""
-    values, colours = effects[effects["name"].isin(names)], dict(zip(notable, COLOURS, strict=False))
-    yield picture(
-        track, name, caption, partial(stage_plot, axis, values, "Elo", colours, track.no_claim, stressed)
-    )
 
 
 def _dots(values: pd.DataFrame, notes: dict[str, str], width: float = WIDTH) -> Figure:

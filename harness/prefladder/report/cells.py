@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prefladder.analysis.rounding import places_for_figures
+from prefladder.analysis.words import places_for_figures
 from prefladder.report.parts import Table
 
 _HEADINGS = {"elo": "Elo", "p_holm": "p (Holm)", "position_elo": "position bias", "yes_bias_elo": "yes bias"}
@@ -15,8 +15,8 @@ _SHARES = ("mass", "readable", "control_accuracy")
 _FITTED = ("slope", "intercept")
 # Rows that differ in one of these may differ in unit.
 _UNITS = ("statistic", "level", "experiment", "measure")
-_ESTIMATE = ("value", "elo", "low", "high", "before", "after", "change", "moved")
-_VERDICTS = ("trust", "verdict", "checks", "finding", "averse", "moved", "change")
+_ESTIMATE = ("value", "elo", "low", "high", "before", "after", "change")
+_VERDICTS = ("trust", "verdict", "checks", "finding", "averse", "change")
 _SUBJECTS = ("text", "name", "checkpoint", "child")
 # Where one of these varies, it is all that tells two rows with one subject apart.
 _WHOSE = ("arm", "branch", "checkpoint", "child", "against")

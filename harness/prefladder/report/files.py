@@ -1,16 +1,51 @@
 """The files beside the page: figures/ and tables/."""
 
+import csv
+import io
 import re
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 
+import matplotlib.style
+import pandas as pd
+from matplotlib.figure import Figure
+
 from prefladder.atomic import replacing, write_text
-from prefladder.report.cells import for_reading
+from prefladder.report.cells import for_reading, is_numeric
+from prefladder.report.figures.style import STYLE
 from prefladder.report.latex import as_latex
 from prefladder.report.parts import Chart, Table
-from prefladder.report.table_files import as_csv
 from prefladder.store.report_stamp import FILE_LIST, listed_files
 
 _OURS = re.compile(r"figures/[a-z0-9-]+\.(pdf|svg)|tables/[a-z0-9-]+\.(csv|tex)")
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+# Spreadsheets skip leading space, and some accept full-width signs. Where the list separator is a
+# semicolon, they also start a new cell after one, or after a line break, whatever the quotes say.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*[=+\-@＝＋－＠])|^(?=[\t\r\n])")
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run gets an apostrophe in front. Numbers are left as they are."""
+    columns = [column if is_numeric(column) else column.map(_inert) for _, column in frame.items()]
+    safe = pd.concat(columns, axis=1).set_axis([_inert(str(name)) for name in frame.columns], axis=1)
+    return str(safe.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"))
+
+
+def _inert(value: object) -> object:
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value
+
+
+def drawn(draw: Callable[[], Figure], *formats: str) -> list[bytes]:
+    streams = {each: io.BytesIO() for each in formats}
+    # "default" keeps a user's matplotlibrc, with its text.usetex perhaps, out of the report.
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = draw()
+        for each, stream in streams.items():
+            figure.savefig(stream, format=each, metadata=_UNDATED[each])
+            figure.set_layout_engine(None)
+    return [stream.getvalue() for stream in streams.values()]
 
 
 class Names:

@@ -11,8 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from prefladder.atomic import write_text
 from prefladder.report.cells import for_reading, heading, is_numeric, result_first, shown_columns
-from prefladder.report.drawing import Draw, Drawer
-from prefladder.report.files import Files, Names
+from prefladder.report.files import Files, Names, drawn
 from prefladder.report.parts import Bullets, Chart, Lead, Part, Section, Table, Verbatim
 
 # A browser stays quick with this many rows in each table. The files have them all.
@@ -25,14 +24,10 @@ _PROSE, _PROSE_WIDTH = 60, 22
 _Block = dict[str, Any]
 
 
-def write_page(
-    out: Path, title: str, subtitle: str, sections: Sequence[Section], drawer: Drawer | None = None
-) -> Path:
+def write_page(out: Path, title: str, subtitle: str, sections: Sequence[Section]) -> Path:
     """The page is written last, so that every file that it links to is there."""
     files = Files(out)
-    maker = _Blocks(files)
-    blocks = list(maker.of(sections, ""))
-    maker.add_images(drawer or Drawer())
+    blocks = list(_Blocks(files).of(sections, ""))
     loader = PackageLoader("prefladder.report", "assets")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -60,8 +55,6 @@ class _Blocks:
         # Both by a part's id. The lead takes its picture from a later section, and links to others.
         self._drawn: set[int] = set()
         self._anchors: dict[int, str] = {}
-        # Those that await their images, each with its prefix and any form for a phone.
-        self._charts: list[tuple[_Block, str, Draw | None]] = []
 
     def of(self, parts: Sequence[Part], prefix: str, folded: bool = False) -> Iterator[_Block]:
         for part in parts:
@@ -71,9 +64,9 @@ class _Blocks:
                         anchor = self._anchor(part, prefix)
                         yield {"kind": "section", "part": part, "anchor": anchor, "blocks": inside}
                 case Lead():
-                    entries = [(each, look and self._anchor(look, prefix)) for each, look in part.entries]
+                    links = {each: self._anchor(look, prefix) for each, look in part.closer_looks.items()}
                     charts = [self._chart(part.picture, prefix, has_narrow=True)] if part.picture else []
-                    yield {"kind": "lead", "part": part, "entries": entries, "charts": charts}
+                    yield {"kind": "lead", "part": part, "links": links, "charts": charts}
                 case Chart() if id(part) not in self._drawn:
                     yield self._chart(part, prefix, has_narrow=not folded)
                 case Table() if not part.frame.empty:
@@ -86,19 +79,6 @@ class _Blocks:
                 case str() if part:
                     yield {"kind": "paragraph", "part": part}
 
-    def add_images(self, drawer: Drawer) -> None:
-        """Last, which gives a second process the longest to draw."""
-        for block, _, narrow in self._charts:
-            drawer.begin([block["part"]])
-            if narrow:
-                drawer.begin_image(narrow, "svg")
-        images = drawer.finish()
-        for block, prefix, narrow in self._charts:
-            svg, pdf = images[block["part"].draw]
-            block["stem"] = self._files.save_chart(block["part"], prefix, svg, pdf)
-            block["svg"] = base64.b64encode(svg).decode()
-            block["narrow"] = base64.b64encode(images[narrow][0] if narrow else b"").decode()
-
     def _anchor(self, section: Section, prefix: str) -> str:
         if id(section) not in self._anchors:
             self._anchors[id(section)] = self._names.new(f"{prefix} {section.title}")
@@ -106,9 +86,10 @@ class _Blocks:
 
     def _chart(self, chart: Chart, prefix: str, has_narrow: bool) -> _Block:
         self._drawn.add(id(chart))
-        block = {"kind": "chart", "part": chart}
-        self._charts.append((block, prefix, chart.narrow if has_narrow else None))
-        return block
+        svg, pdf = drawn(chart.draw, "svg", "pdf")
+        (narrow,) = drawn(chart.narrow, "svg") if has_narrow and chart.narrow else [b""]
+        images = {"svg": base64.b64encode(svg).decode(), "narrow": base64.b64encode(narrow).decode()}
+        return {"kind": "chart", "part": chart, "stem": self._files.save_chart(chart, prefix, svg, pdf), **images}
 
 
 def _narrowest(text: str) -> int:

@@ -2,41 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from prefladder.analysis.reasons import Reason
-from prefladder.analysis.summary import Entry
-from prefladder.analysis.tables import Tables
-from prefladder.store.run import Run
-
-_PROMPT = ["checkpoint", "experiment", "format", "wording", "polarity", "first", "prompt"]
-
-
-@dataclass(frozen=True)
-class Analysed:
-    tables: Tables
-    # The ladder's name, made unique among the runs that share a report.
-    label: str
-    # A few exact prompts, from `read_prompt_samples`.
-    prompts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_PROMPT))
-
-    @property
-    def run(self) -> Run:
-        return self.tables.run
-
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        """By name, for tables. An arm that shares a member's name must not get that one seed's label."""
-        ladder = self.run.ladder
-        arms = {each.arm for each in ladder.checkpoints}
-        return {
-            each.name: ladder.label(each.name)
-            for each in ladder.checkpoints
-            if each.label and each.name not in arms
-        }
+from prefladder.report.reasons import Reason
+from prefladder.report.summary import Entry, Group
 
 
 @dataclass(frozen=True)
@@ -49,7 +20,7 @@ class Chart:
     # Called once, with the shared style in force.
     draw: Callable[[], Figure]
     title: str = ""
-    # The track, or (experiment, format), that it sums up, if it is fit to lead the page.
+    # The view that it sums up, if it is fit to lead the page.
     pictures: object = None
     # The same for a phone, drawn unless it is folded away.
     narrow: Callable[[], Figure] | None = None
@@ -70,8 +41,6 @@ class Table:
 class Bullets:
     lines: Sequence[str]
     warning: bool = False
-    # If given, a bold opening for each line.
-    titles: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -98,14 +67,14 @@ class Section:
 class Lead:
     """The first screen."""
 
-    # Each with the section that it links to.
-    entries: Sequence[tuple[Entry, Section | None]]
+    groups: Sequence[Group]
+    # The section that an entry links to.
+    closer_looks: Mapping[Entry, Section]
     picture: Chart | None
     reason: Reason | None
     command: str
     cautions: Sequence[str]
     note: str
-    highlights: Sequence[str] = ()
 
 
 Part = str | Lead | Bullets | Chart | Table | Verbatim | Section

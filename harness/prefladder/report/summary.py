@@ -25,7 +25,7 @@ FINDINGS = column_kinds("ladder sentence trust role experiment format level cont
 FINDINGS |= column_kinds("statistic", "value low high p_holm rate_before rate_after") | column_kinds("context doubts")
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """One line of the first screen: a finding, or all those of a step that only sharpens."""
 

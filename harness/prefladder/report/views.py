@@ -1,41 +1,139 @@
-"""The slices of a run's tables that figures are drawn from."""
+"""What figures and sections are drawn from. A view only selects result rows, and computes nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from prefladder.analysis.items.track import ItemTrack
-from prefladder.analysis.track import Track
+from prefladder.analysis.columns import where
+from prefladder.analysis.conditions import ARM, SCORE, STAGE
+from prefladder.analysis.measure import Measure
+from prefladder.analysis.tables import Tables
 from prefladder.report.figures.stage_axis import StageAxis, stage_axis
 from prefladder.report.figures.style import NARROW
-from prefladder.report.parts import Analysed, Chart, Part, Section, Table
+from prefladder.report.parts import Chart, Part, Section, Table
+from prefladder.report.summary import Summary
+from prefladder.store.run import Run
 
 # In inches. Beside the findings, a wider figure would be shrunk.
 PICTURE = 6.2
-SHARE_UNIT = "Percentage points"
+# More checkpoints than this, side by side, are easier to read as a heat map.
+MOST_PANELS = 8
+_PROMPT = ["checkpoint", "experiment", "format", "wording", "polarity", "first", "prompt"]
 
 
-def item_tracks(analysed: Analysed) -> list[ItemTrack]:
-    """Those that get figures. An experiment on a subset of another's items is a check, and gets rows only."""
-    tracks = analysed.tables.tracks_of(ItemTrack)
-    items = analysed.run.items
-    texts = {name: set(rows) for name, rows in items.groupby("experiment")["text"]}
+class View:
+    """One measure in one format, along the ladder."""
 
-    def is_check(own: Any) -> bool:
-        alike = [e for e in analysed.run.study.experiments if (e.kind, e.prompts) == (own.kind, own.prompts)]
-        return any(texts[own.name] < texts[other.name] for other in alike)
+    def __init__(self, tables: Tables, measure: Measure, shown_as: str) -> None:
+        self.tables, self.run, self.measure, self.format = tables, tables.run, measure, shown_as
+        self.experiment, self.key = measure.experiment, measure.key(shown_as)
+        self.heading = tables.heading(measure, shown_as)
+        # For the names of files.
+        own = "" if measure.level == "category" else f" {measure.level} {measure.against or ''}".rstrip()
+        self.title = f"{self.experiment.name}{own}, {shown_as}"
 
-    return [track for track in tracks if not is_check(track.experiment)]
+    def rows(self, *kinds: str) -> pd.DataFrame:
+        return where(self.tables.rows(self.measure, *kinds), format=self.format)
+
+    def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
+        return where(self.tables[name], **self.key, **wanted)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return self.rows(SCORE).rename(columns={"child": "checkpoint"}).dropna(subset="value")
+
+    @cached_property
+    def no_claim(self) -> dict[str, str]:
+        """The checkpoints about which nothing may be claimed, with their verdicts."""
+        faults = {each.checkpoint: self.measure.fault(each) for each in self.measure.conditions(self.format)}
+        return {name: fault for name, fault in faults.items() if fault}
+
+    @cached_property
+    def found(self) -> set[tuple[str, str]]:
+        """The (checkpoint, name) of each step of a finding. An arm's covers its seeds, and a sweep's its steps."""
+        found = set()
+        for result in self.tables.results(STAGE, ARM):
+            contrast = result.contrast
+            if result.measure is self.measure and contrast.format == self.format and not contrast.is_seed:
+                for start, end in zip(contrast.before, contrast.after, strict=True):
+                    name: str | None = end.checkpoint
+                    while name and name != start.checkpoint:
+                        found |= {(name, each) for each in pd.Index(self.measure.names)[result.finding]}
+                        name = self.run.ladder.checkpoint(name).parent
+        return found
+
+    @property
+    def unit(self) -> str:
+        return self.measure.unit.name.removeprefix("in ").capitalize()
+
+    def axis(self, measured: pd.Series) -> StageAxis | None:
+        """None if no two of these checkpoints are parent and child."""
+        axis = stage_axis(self.run.ladder, set(measured))
+        return axis if any(len(chain) > 1 for chain in axis.chains) else None
+
+    def picture(self, name: str, caption: str, draw: Callable[..., Figure]) -> Chart:
+        """A chart that sums it up, and so may lead the page. `draw` takes a `width`."""
+        return Chart(name, caption, partial(draw, width=PICTURE), self.heading, self, partial(draw, width=NARROW))
 
 
-def axis_of(track: Track, measured: pd.Series) -> StageAxis | None:
-    """None if no two of these checkpoints are parent and child."""
-    axis = stage_axis(track.run.ladder, set(measured))
-    return axis if any(len(chain) > 1 for chain in axis.chains) else None
+@dataclass(frozen=True)
+class Analysed:
+    """One run, as its sections see it."""
+
+    summary: Summary
+    # The ladder's name, made unique among the runs that share a report.
+    label: str
+    # A few exact prompts, from `read_prompt_samples`.
+    prompts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_PROMPT))
+
+    @property
+    def tables(self) -> Tables:
+        return self.summary.tables
+
+    @property
+    def run(self) -> Run:
+        return self.tables.run
+
+    @cached_property
+    def views(self) -> list[View]:
+        return [View(self.tables, each, shown_as) for each in self.tables.measures for shown_as in each.formats]
+
+    @cached_property
+    def pictured(self) -> list[View]:
+        """Those that get the shared figures. An experiment on a subset of another's items is only a check."""
+        texts = {name: set(rows) for name, rows in self.run.items.groupby("experiment")["text"]}
+
+        def is_check(view: View) -> bool:
+            own = view.experiment
+            alike = (e for e in self.run.study.experiments if (e.kind, e.prompts) == (own.kind, own.prompts))
+            return any(texts.get(own.name, set()) < texts.get(other.name, set()) for other in alike)
+
+        return [each for each in self.views if each.measure.tests_scores and not is_check(each)]
+
+    def views_of(self, *levels: str) -> list[View]:
+        return [each for each in self.views if each.measure.level in levels]
+
+    def view(self, measure: Measure, shown_as: str) -> View:
+        return next(each for each in self.views if each.measure is measure and each.format == shown_as)
+
+    @cached_property
+    def headings(self) -> dict[tuple[str, str], str]:
+        """By experiment and format, that of its first measure."""
+        return {(each.experiment.name, each.format): each.heading for each in self.views[::-1]}
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """By name, for tables. An arm that shares a member's name must not get that one seed's label."""
+        ladder = self.run.ladder
+        arms = {each.arm for each in ladder.checkpoints}
+        return {
+            each.name: ladder.label(each.name)
+            for each in ladder.checkpoints
+            if each.label and each.name not in arms
+        }
 
 
 def first_open(charts: Mapping[str, Sequence[Chart]]) -> list[Part]:
@@ -43,13 +141,6 @@ def first_open(charts: Mapping[str, Sequence[Chart]]) -> list[Part]:
     drawn = [(title, own) for title, own in charts.items() if own]
     folded = [Section(title, own, folded=True) for title, own in drawn[1:]]
     return [*drawn[0][1], *folded] if drawn else []
-
-
-def picture(track: Track, name: str, caption: str, draw: Callable[..., Figure]) -> Chart:
-    """The chart that sums a track up. `draw` takes a `width`."""
-    return Chart(
-        name, caption, partial(draw, width=PICTURE), track.heading, track, partial(draw, width=NARROW)
-    )
 
 
 def with_labels(section: Section, labels: Mapping[str, str]) -> Section:
@@ -66,7 +157,3 @@ def with_labels(section: Section, labels: Mapping[str, str]) -> Section:
 def tidy(frame: pd.DataFrame, columns: str) -> pd.DataFrame:
     """Those of these columns that hold anything."""
     return frame[[name for name in columns.split() if frame[name].notna().any()]]
-
-
-def known_scores(track: Track, level: str) -> pd.DataFrame:
-    return track.main_scores(level).dropna(subset="elo")

@@ -3,41 +3,32 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import product
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pandas as pd
 
-from prefladder.analysis.tables import Tables
+from prefladder.analysis.words import counted
 from prefladder.errors import UserError
-from prefladder.kinds.registry import ACROSS_RUNS
-from prefladder.report.base import Place, presentations
-from prefladder.report.drawing import Drawer
+from prefladder.kinds import registry
 from prefladder.report.page import write_page
-from prefladder.report.parts import Analysed, Section
-from prefladder.report.prompt_samples import read_prompt_samples
+from prefladder.report.parts import Section
+from prefladder.report.presentation import Place, presentations
 from prefladder.report.reading import Reading
-from prefladder.report.sections import changes, diagnostics
-from prefladder.report.sections.arms import arms_section
+from prefladder.report.sections import changes, evidence
 from prefladder.report.sections.findings import findings_section
 from prefladder.report.sections.methods import methods_section
-from prefladder.report.sections.prompts import prompts_section
+from prefladder.report.sections.prompts import prompts_section, read_prompt_samples
 from prefladder.report.sections.scores import scores_section
-from prefladder.report.views import with_labels
-from prefladder.second_process import Ahead, when_needed
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed, with_labels
 from prefladder.store.report_stamp import stamp_report
 from prefladder.store.run import Run
 
-# These come first, since `scores` would wait for what the analyses have handed over.
-_MEANWHILE = ("changes", "appearances", "diagnostics")
 
-
-def write_report(reading: Reading, out: Path, ahead: Ahead = when_needed) -> Path:
+def write_report(reading: Reading, out: Path) -> Path:
     """Returns the page's path."""
     try:
-        page = report_runs(reading.runs, map(read_prompt_samples, reading.runs), out, ahead)
+        page = report_runs(reading.runs, map(read_prompt_samples, reading.runs), out)
         os.utime(page, ns=(reading.began, reading.began))
         stamp_report(out, reading.inputs)
         return page
@@ -47,59 +38,45 @@ def write_report(reading: Reading, out: Path, ahead: Ahead = when_needed) -> Pat
         raise UserError(f"Cannot write the report in {out} ({error}). {fix}") from error
 
 
-def report_runs(
-    tables: Sequence[Tables], prompts: Iterable[pd.DataFrame], out: Path, ahead: Ahead = when_needed
-) -> Path:
-    runs, drawer = [each.run for each in tables], Drawer(ahead)
-    for analysis in (analysis for each in tables for analysis in each.analyses):
-        analysis.begin(ahead)
-    for each, name in product(tables, _MEANWHILE):
-        each[name]
-    analysed = list(map(Analysed, tables, _labels(runs)))
-    # These have many charts and need no findings, so they are drawn while the findings choose the prompts.
-    drawer.begin(scores := list(map(scores_section, analysed)))
-    analysed = [replace(each, prompts=own) for each, own in zip(analysed, prompts, strict=True)]
-    each_run = [_sections(each, own, drawer) for each, own in zip(analysed, scores, strict=True)]
+def report_runs(summaries: Sequence[Summary], prompts: Iterable[pd.DataFrame], out: Path) -> Path:
+    runs = [each.run for each in summaries]
+    analysed = list(map(Analysed, summaries, _labels(runs), prompts))
     if len(runs) == 1:
-        sections = each_run[0]
+        sections = _sections(analysed[0])
     else:
-        sections = [
-            Section(each.label, own, prefix=each.label) for each, own in zip(analysed, each_run, strict=True)
-        ]
-    for name in ACROSS_RUNS:
-        if across := resolve_name(name)(analysed):
+        sections = [Section(each.label, _sections(each), prefix=each.label) for each in analysed]
+    for section_of in registry.load(registry.ACROSS_RUNS):
+        if across := section_of(analysed):
             # A single run still leads with its own findings.
             sections.insert(1 if len(runs) == 1 else 0, across)
     title = f"Task preferences: {', '.join(dict.fromkeys(run.ladder.name for run in runs))}"
-    return write_page(out, title, _subtitle(runs), sections, drawer)
+    return write_page(out, title, _subtitle(runs), sections)
 
 
-def _sections(analysed: Analysed, scores: Section, drawer: Drawer) -> list[Section]:
-    drawer.begin([changed := changes.changes_section(analysed)])
-    kinds = [each.sections() for each in presentations(analysed)]
-    drawer.begin([section for own in kinds for section in own.values()])
+def _sections(analysed: Analysed) -> list[Section]:
+    kinds = presentations(analysed)
+    own_sections = [each.sections() for each in kinds]
 
     def placed(place: Place) -> list[Section]:
-        return [own[place] for own in kinds if place in own]
+        return [own[place] for own in own_sections if place in own]
 
     rest = [
-        arms_section(analysed),
+        changes.arms_section(analysed),
+        changes.system_section(analysed),
         *placed("lead"),
-        changed,
+        changes.changes_section(analysed),
         changes.appearances_section(analysed),
-        changes.checks_section(analysed),
-        scores,
+        evidence.checks_section(analysed),
+        scores_section(analysed, {level for each in kinds for level in each.levels}),
         *placed("results"),
         *placed("diagnostics"),
-        diagnostics.diagnostics_section(analysed),
+        evidence.diagnostics_section(analysed),
         changes.movers_section(analysed),
         prompts_section(analysed),
         *placed("appendix"),
         methods_section(analysed),
     ]
-    sections = [findings_section(analysed, rest), *(with_labels(each, analysed.labels) for each in rest)]
-    drawer.begin(sections)
-    return sections
+    return [findings_section(analysed, rest), *(with_labels(each, analysed.labels) for each in rest)]
 
 
 def _labels(runs: Sequence[Run]) -> list[str]:
@@ -118,4 +95,4 @@ def _subtitle(runs: Sequence[Run]) -> str:
     checkpoints = sum(len(run.ladder.checkpoints) for run in runs)
     studies = ", ".join(dict.fromkeys(run.study.name for run in runs))
     records = sum(run.progress["done"].sum() for run in runs)
-    return f"{checkpoints} checkpoint{'s' * (checkpoints > 1)} · study: {studies} · {records:,} records"
+    return f"{counted(checkpoints, 'checkpoint')} · study: {studies} · {records:,} records"

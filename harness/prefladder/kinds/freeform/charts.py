@@ -1,20 +1,23 @@
 """Which figures each experiment of essays or episodes gets, in each format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
 
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
+from prefladder.report.sections.scores import path_chart
+from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
+from prefladder.analysis.words import counted, listed, ranged, source_name
+from prefladder.kinds.freeform.fields import title
+from prefladder.kinds.freeform.measure import judge_passes
 from prefladder.analysis.columns import where
 from prefladder.kinds.freeform.figures import share_grid, strip_plot
-from prefladder.kinds.freeform.measures import FLAGS, JUDGED, NUMBERS
-from prefladder.kinds.freeform.notes import Tables, heading, subject, title
-from prefladder.kinds.freeform.summary import judge_passes
+from prefladder.kinds.freeform.fields import FLAGS, JUDGED, NUMBERS
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.style import NARROW
-from prefladder.report.parts import Chart, Section
-from prefladder.report.views import PICTURE
 
 _MOST_LABELS, _MOST_MOVERS, _MOST_STEPS = 12, 12, 8
 _MISSING = "(missing)"
@@ -48,29 +51,32 @@ _EPISODES = _Kind(
 )
 
 
-def chart_sections(tables: Tables) -> Iterator[Section]:
+def chart_sections(analysed: Analysed) -> Iterator[Section]:
+    tables = analysed.tables
+
+    def labelled(name: str, **key: object) -> pd.DataFrame:
+        return where(tables[name], **key).replace(dict.fromkeys(["checkpoint", "parent", "child"], analysed.labels))
+
     for kind in (_ESSAYS, _EPISODES):
-        for (experiment, shown_as), samples in tables[kind.table].groupby(
-            ["experiment", "format"], sort=False
-        ):
-            key, view = {"experiment": experiment, "format": shown_as}, f"{experiment}, {shown_as}"
-            summary, about = where(tables["freeform"], **key), f"{shown_as} format"
+        for view in {(each.experiment.name, each.format): each for each in analysed.views_of(kind.table)}.values():
+            samples, summary = labelled(kind.table, **view.key), labelled("freeform", **view.key)
+            name, about = f"{view.experiment.name}, {view.format}", f"{view.format} format"
             # A figure may be copied without the page's warnings.
             if "web" in samples and not samples["web"].any():
                 summary = summary[~summary["measure"].str.startswith("web_")]
                 about += "; no web tools, unlike the protocol"
             doubt = "" if judge_passes(tables["judge_controls"]) else " The judge fails its controls."
+            shares = labelled("changes", **view.key).dropna(subset="p_holm")
+            shares = shares[~shares["name"].isin(NUMBERS)]
             charts = [
-                *_strips(kind, view, about, doubt, samples, summary),
-                *_grids(kind, view, about, doubt, summary),
-                *_movers(view, about, where(tables["freeform_changes"], **key)),
+                *_strips(kind, name, about, doubt, samples, summary),
+                *_grids(kind, name, about, doubt, summary),
+                *_movers(name, about, shares, view.measure.subject),
             ]
-            named = heading(tables, experiment, shown_as)
             # A finding is pictured by the largest changes, and no finding by the first chart.
-            found = where(tables["freeform_changes"], **key, finding=True)
-            place = -1 if (~found["measure"].isin(NUMBERS)).any() else 0
-            charts[place] = replace(charts[place], title=named, pictures=(experiment, shown_as))
-            yield Section(named, charts)
+            place = -1 if shares["finding"].any() else 0
+            charts[place] = replace(charts[place], title=view.heading, pictures=view)
+            yield Section(view.heading, charts)
 
 
 def _strips(
@@ -127,13 +133,12 @@ def _block(summary: pd.DataFrame, measure: str) -> pd.DataFrame:
     return pd.concat([block, missing.to_frame(_MISSING).T])
 
 
-def _movers(view: str, about: str, changes: pd.DataFrame) -> Iterator[Chart]:
-    tested = changes[~changes["measure"].isin(NUMBERS)].dropna(subset="p_holm")
+def _movers(view: str, about: str, tested: pd.DataFrame, subject: Callable[[str], str]) -> Iterator[Chart]:
     if tested.empty:
         return
     values = tested.assign(
         panel=tested["parent"] + " → " + tested["child"],
-        name=list(map(subject, tested["measure"], tested["name"])),
+        name=tested["name"].map(subject),
         size=tested["value"].abs(),
         **{column: 100 * tested[column] for column in ("value", "low", "high")},
     )

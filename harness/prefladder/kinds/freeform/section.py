@@ -2,20 +2,23 @@
 
 import pandas as pd
 
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
+from prefladder.report.sections.scores import path_chart
+from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
+from prefladder.analysis.words import counted, listed, ranged, source_name
+from prefladder.analysis.tables import Tables
 from prefladder.analysis.columns import where
 from prefladder.kinds.freeform.charts import chart_sections
-from prefladder.kinds.freeform.measures import NUMBERS
-from prefladder.kinds.freeform.notes import Tables, freeform_headlines, freeform_warnings, judge_faults
+from prefladder.kinds.freeform.fields import NUMBERS
 from prefladder.kinds.freeform.records import episodes_in, essays_in
 from prefladder.kinds.freeform.settings import Agent, Essays
 from prefladder.kinds.freeform.texts import essay_texts, transcripts
-from prefladder.report.base import Place, Presentation
-from prefladder.report.parts import Analysed, Bullets, Part, Section, Table
-from prefladder.report.sections.methods_words import counted, listed, ranged
-from prefladder.report.views import tidy
 
 
 class FreeformPresentation(Presentation):
+    kinds, levels = ("essays", "agent"), ("essays", "episodes")
+
     def sections(self) -> dict[Place, Section]:
         return {"results": freeform_section(self.analysed)}
 
@@ -38,27 +41,19 @@ class FreeformPresentation(Presentation):
         return f"In {experiment.name}, each checkpoint {asked} in {formats}.{judged}"
 
 
-EssaysPresentation = AgentPresentation = FreeformPresentation
-
-
 def freeform_section(analysed: Analysed) -> Section:
     tables = analysed.tables
     if tables["freeform"].empty:
         return Section("Freeform", [])
-    labels = {name: analysed.run.ladder.label(name) for name in analysed.run.ladder.names}
-    shown = {
-        name: tables[name].replace(dict.fromkeys(["checkpoint", "parent", "child"], labels))
-        for name in ("essays", "episodes", "freeform", "freeform_changes", "judge_controls", "taxonomy")
-    }
-    said = list(judge_faults(tables))
+    warnings = tables["warnings"]
     parts: list[Part] = [
-        Bullets(freeform_headlines(shown) or _no_findings(tables["freeform_changes"])),
+        Bullets(list(where(warnings, kind="judge")["message"]), warning=True),
         _introduction(tables["judge_controls"]),
-        Bullets([each for each in freeform_warnings(shown) if each not in said], warning=True),
+        Bullets(list(where(warnings, kind="freeform")["message"]), warning=True),
         essay_texts(analysed),
         transcripts(analysed),
-        *chart_sections(shown),
-        Section("Every share, mean and change", _tables(tables), folded=True),
+        *chart_sections(analysed),
+        Section("Every share and mean", _tables(tables), folded=True),
     ]
     return Section("Freeform", parts)
 
@@ -78,14 +73,8 @@ def _introduction(controls: pd.DataFrame) -> str:
     )
 
 
-def _no_findings(changes: pd.DataFrame) -> list[str]:
-    tested = changes["p_holm"].notna().sum()
-    none = f"None of the {tested:,} changes tested is a finding. With few samples, only a large one can be."
-    return [none] if tested else []
-
-
 def _tables(tables: Tables) -> list[Part]:
-    summary, changes = tables["freeform"], tables["freeform_changes"]
+    summary = tables["freeform"]
     is_mean = summary["measure"].isin(NUMBERS)
     key = "experiment format checkpoint measure"
     return [
@@ -98,15 +87,6 @@ def _tables(tables: Tables) -> list[Part]:
             "freeform shares",
             "Shares of the n that have a label, with Wilson's 95% intervals.",
             tidy(summary[~is_mean], f"{key} name value low high count n missing"),
-        ),
-        Table(
-            "freeform changes",
-            "Changes along the ladder. There is no p where the judge fails its controls or too many labels "
-            "are missing, and no row for a label that is too rare to test.",
-            tidy(
-                changes.sort_values("p_holm", kind="stable"),
-                "experiment format parent child measure name before after value low high p_holm finding",
-            ),
         ),
         Table(
             "taxonomy",

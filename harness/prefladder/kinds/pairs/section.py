@@ -2,21 +2,23 @@
 
 import pandas as pd
 
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
+from prefladder.report.sections.scores import path_chart
+from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
+from prefladder.analysis.words import counted, listed, ranged, source_name
+from prefladder.report.cells import number
+from prefladder.shipped import EVAL
 from prefladder.analysis.columns import where
 from prefladder.kinds.pairs.paper import FEWEST_RING_TRIPLETS
-from prefladder.kinds.pairs.paper_section import paper_section
 from prefladder.kinds.pairs.settings import Pairs
-from prefladder.report.base import Place
-from prefladder.report.choices import ChoicePresentation, each_item
-from prefladder.report.parts import Analysed, Section, Table
-from prefladder.report.sections.methods_words import counted, ranged
-from prefladder.report.views import tidy
 from prefladder.stimuli.matched import MATCH
 
 _KEY = "experiment format checkpoint"
 
 
 class PairsPresentation(ChoicePresentation):
+    kinds = ("pairs",)
     estimators = {
         "least_squares": "Logit scores are least-squares fits to the log-odds, with the two orders averaged "
         "to cancel position bias.",
@@ -28,7 +30,7 @@ class PairsPresentation(ChoicePresentation):
         return {
             "results": _matched(self.analysed),
             "diagnostics": _coherence(self.analysed),
-            "appendix": paper_section(self.analysed),
+            "appendix": _beside_the_paper(self.analysed),
         }
 
     def offered(self, experiment: Pairs, items: pd.DataFrame) -> str:
@@ -58,7 +60,7 @@ class PairsPresentation(ChoicePresentation):
         if (blocks == items.loc[items["category"] != "", "category"].nunique()).all():
             return f"{each} was paired with one from each other category"
         held = ranged(list(blocks), "item")
-        return f"{each} was paired with the others in its block of {held}, no two from one category"
+        return f"{each} was paired with those of other categories in its block of {held}"
 
 
 def _matched(analysed: Analysed) -> Section:
@@ -93,3 +95,47 @@ def _coherence(analysed: Analysed) -> Section:
         tidy(where(rows, level="category"), f"{_KEY} name {rates}"),
     )
     return Section("Coherence", [overall, Section("By category", [by_category], folded=True)])
+
+
+def _beside_the_paper(analysed: Analysed) -> Section:
+    key = [*_KEY.split(), "estimator"]
+    tables = analysed.tables
+    scores = where(tables["paper_scores"], level="category").dropna(subset="elo")
+    if scores.empty:
+        return Section("Beside the paper", [])
+    ranked = scores.sort_values("elo").groupby(key)
+    extremes = ranked["name"].agg(top="last", bottom="first")
+    extremes["spread"] = ranked["elo"].max() - ranked["elo"].min()
+    ours = where(tables["coherence"], level="overall").join(extremes, on=key, how="inner")
+    ours = ours.merge(tables["diagnostics"][[*key[:3], "verdict"]])
+
+    published = pd.read_csv(EVAL / "reference" / "findings.csv")
+    models = pd.read_csv(EVAL / "reference" / "models.csv")
+    spread = published.loc[published["finding"].str.contains("spread"), "value"].iloc[0]
+    bias = models["quora_position_elo"]
+    introduction = (
+        f"The paper “AI Revealed Preferences” sampled choices from {len(models)} served models. Its question "
+        f"categories typically spread over more than {spread:.0f} Elo, and its position biases on questions "
+        f"ran from {number(bias.min())} to {number(bias.max())} Elo. Below, this run is fitted in the "
+        "paper's way: sampled choices directly (“paper”), and logits by drawing choices from them "
+        "(“replay”). The wordings and questions are not the paper's, so the comparison is of size only."
+    )
+    columns = f"{' '.join(key)} spread position_elo position_se top bottom verdict"
+    more = [
+        Table("paper findings", "The paper's published figures.", published),
+        Table(
+            "paper scale scores",
+            "This run's categories on the paper's scale, with 95% intervals.",
+            tidy(scores, f"{' '.join(key)} name elo low high"),
+        ),
+    ]
+    return Section(
+        "Beside the paper",
+        [
+            introduction,
+            Table(
+                "paper scale", "Spread from the top category to the bottom one, in Elo.", tidy(ours, columns)
+            ),
+            Section("The paper's figures, and every category on its scale", more, folded=True),
+        ],
+    )

@@ -36,8 +36,7 @@ def dot_plot(
     seeds: pd.DataFrame | None = None,
     width: float = WIDTH,
 ) -> Figure:
-    """`values` has `panel, name, value, low, high, finding`, and perhaps `raw`, which is drawn as a cross,
-    and `line`, which is drawn dashed across its panel.
+    """`values` has `panel, name, value, low, high, finding`, and perhaps `line`, drawn dashed across its panel.
 
     `notes` has each panel's title, in order, and the line beneath it. `seeds` has `panel, name, value`,
     each drawn as a thin mark across a thicker interval.
@@ -53,7 +52,7 @@ def dot_plot(
     tier = head + high + 0.28
 
     figure = Figure(figsize=(left + across * (wide + _GAP), down * tier + LINE + 0.06))
-    everything = pd.concat([values, seeds]).filter(["value", "low", "high", "raw", "line"]).to_numpy(float)
+    everything = pd.concat([values, seeds]).filter(["value", "low", "high", "line"]).to_numpy(float)
     for index, ((panel, note), title) in enumerate(zip(notes.items(), titles, strict=True)):
         row, column = divmod(index, across)
         bottom = (down - 1 - row) * tier + 0.28 + LINE + 0.06
@@ -101,5 +100,3 @@ def _marks(axes: Axes, own: pd.DataFrame, thickness: float) -> None:
     axes.scatter(value, place, s=14 + 4 * thickness**2, c=faces, edgecolors=colours, linewidths=1, zorder=3)
     for line in own["line"].dropna().unique() if "line" in own else ():
         axes.axvline(line, color=INK, linewidth=1, dashes=(4, 2))
-    if "raw" in own:
-        axes.scatter(own["raw"], place, s=10, c=INK, marker="x", linewidths=0.6, zorder=4)

@@ -14,7 +14,6 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from prefladder.report.figures.font import SMALL, WHOLE
 
 # A page, and a phone.
 WIDTH, NARROW = 7.2, 3.9
@@ -32,9 +31,9 @@ COLOURS = (
 )
 
 STYLE = {
-    "font.family": [SMALL, "sans-serif"],
+    "font.family": "sans-serif",
     # An SVG viewer without the first falls back on a narrower face, so labels still fit.
-    "font.sans-serif": [WHOLE, "Helvetica", "Arial"],
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "font.size": TYPE,
     "text.color": INK,
     "text.parse_math": False,

@@ -1,75 +1,84 @@
-"""What changed at each step, where each preference appears, and whether that stands up."""
+"""What changed: at each step, in each arm and under each system prompt; and where each preference appears."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import pandas as pd
 
-from prefladder.analysis.columns import where
-from prefladder.analysis.grids import in_points
-from prefladder.analysis.items.track import ItemTrack
-from prefladder.analysis.track import Track
-from prefladder.report.cells import number
+from prefladder.analysis.columns import joined, where
+from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM
+from prefladder.analysis.steps import within_sweeps
+from prefladder.analysis.words import counted, system_words
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.heat_map import heat_map
 from prefladder.report.figures.style import NARROW
-from prefladder.report.parts import Analysed, Chart, Part, Section, Table
-from prefladder.report.sections.stages import MOST_PANELS
-from prefladder.report.views import SHARE_UNIT, first_open, item_tracks, known_scores, tidy
+from prefladder.report.parts import Chart, Part, Section, Table
+from prefladder.report.views import MOST_PANELS, Analysed, View, first_open, tidy
 
-_STEP = "experiment format parent child"
-_ESTIMATE = "value low high p_holm finding trials"
-_CHECKS = (
-    "value wordings_agreeing wordings other_format format_effect length_fixed length_familiarity_fixed "
-    "with_examples no_examples by_logit by_text this_system other_system weakest_under "
-    "examples_trials text_trials signs doubts"
-)
-_MOST_ROWS = 60
-_UNITS = "in Elo, or for a share as a fraction of choices"
+_STEP = "experiment format level parent child"
+_ESTIMATE = "name statistic value low high p_holm"
+_UNITS = "Each value is in the unit of its scores, and sharpening is a factor."
+_MOST_ROWS, _MOVERS = 60, 10
 
 
 def changes_section(analysed: Analysed) -> Section:
     changes = analysed.tables["changes"]
-    by_category = where(changes, level="category")
-    if by_category.empty:
+    tested = changes[~changes["level"].isin(["item", "occupation"])]
+    if tested.empty:
         return Section("Changes", [])
-    is_factor = by_category["statistic"] == "sharpening"
-    columns = f"{_STEP} name statistic {_ESTIMATE}"
-    found = f"trust {columns.replace(' finding', '')} doubts"
-    parts: list[Part] = [
-        "A later stage often has the same preferences, only stronger. Sharpening is the factor by which the "
-        "scores grew together, and re-ordering is what is left of a category's change without it. With fewer "
-        "than five categories, or a stage with no preferences to sharpen, the change in score stands in. "
-        "Where the split does not hold, as when many move, the share does: how often each is chosen.",
-        *first_open({track.heading: list(_charts(track)) for track in item_tracks(analysed)}),
-        Table(
-            "changes found",
-            f"Changes that are findings, {_UNITS}. “Doubts” lists the checks that one does not pass.",
-            tidy(with_doubts(analysed, where(by_category, decides=True)).dropna(subset="trust"), found),
-        ),
-        Table(
-            "sharpening",
-            "Sharpening at each step: 1 is none. A step with no p-value was not tested.",
-            tidy(
-                with_doubts(analysed, by_category[is_factor]), f"trust {_STEP} statistic {_ESTIMATE} doubts"
-            ),
-        ),
-    ]
     every = [
-        Table("changes", f"Every category at every step, {_UNITS}.", tidy(by_category[~is_factor], columns)),
+        Table("changes", f"Every change at every step. {_UNITS}", tidy(tested, f"{_STEP} {_ESTIMATE} finding trials")),
         Table(
             "changes by occupation",
             "Occupations, in Elo. These are not tested.",
             tidy(where(changes, level="occupation"), f"{_STEP} name value low high trials"),
         ),
     ]
+    parts: list[Part] = [
+        "Each checkpoint is set against its parent, on the trials that both could read. The change alone decides "
+        "what is a finding. Its role says how it is told: it leads, it is a shift relative to those that do, or "
+        "it is part of a sharpening, in which the same preferences grow together.",
+        *_each_view(analysed, _step_charts),
+        _found(analysed, "changes found", STAGE),
+        Table(
+            "sharpening",
+            "The factor by which each step's scores grew together: 1 is none. It describes, and makes no finding.",
+            tidy(where(tested, statistic="sharpening"), f"{_STEP} statistic value low high"),
+        ),
+    ]
     return Section("Changes", [*parts, Section("Every change", every, folded=True)])
 
 
-def with_doubts(analysed: Analysed, changes: pd.DataFrame) -> pd.DataFrame:
-    """Those that are among the run's findings get their `trust` and `doubts`."""
-    key = [*_STEP.split(), "level", "name", "statistic"]
-    return changes.merge(analysed.tables.summary.table[[*key, "trust", "doubts"]], how="left", on=key)
+def arms_section(analysed: Analysed) -> Section:
+    if (rows := analysed.tables["arms"]).empty:
+        return Section("Arms", [])
+    every = Table("arms", _UNITS, tidy(rows, f"experiment format level arm against {_ESTIMATE} seeds finding"))
+    parts: list[Part] = [
+        "An arm is one recipe trained with several seeds. Its intervals cover the seeds as well as the items and "
+        "wordings. With one seed, they are about that training run only.",
+        *_each_view(analysed, _arm_charts),
+        _found(analysed, "arms found", ARM, ARMS),
+    ]
+    return Section("Arms", [*parts, Section("Every arm", [every], folded=True)])
+
+
+def system_section(analysed: Analysed) -> Section:
+    if (rows := where(analysed.tables["contrasts"], contrast=SYSTEM)).empty:
+        return Section("System prompts", [])
+    key = "experiment against format level"
+    every = Table("system differences", _UNITS, tidy(rows, f"{key} checkpoint {_ESTIMATE} finding trials"))
+    parts: list[Part] = [
+        "Each checkpoint answered the same trials under each system prompt, so the two are compared as two stages are.",
+        *_each_view(analysed, _system_charts),
+        _found(analysed, "system findings", SYSTEM),
+        Table(
+            "steering",
+            "Steering, in Elo: the root mean square of those differences, less what noise alone would give. A row "
+            "with a parent is the change from it. A stage that only sharpens is steered further too.",
+            tidy(analysed.tables["steering"], f"{key} parent checkpoint value low high p_holm finding"),
+        ),
+    ]
+    return Section("System prompts", [*parts, Section("Every difference between system prompts", [every], folded=True)])
 
 
 def appearances_section(analysed: Analysed) -> Section:
@@ -77,154 +86,99 @@ def appearances_section(analysed: Analysed) -> Section:
     if (rows["summary"] == "not measurable").all():
         return Section("Where preferences appear", [])
     # Within an experiment and format, changes come first, and then preferences that were there already.
-    track = rows.groupby(["experiment", "format"], sort=False).ngroup()
-    rank = 2 * rows["checkpoint"].isna() + (rows["statistic"] == "score")
-    rows = rows.loc[(3 * track + rank).sort_values(kind="stable").index]
+    place = rows.groupby(["experiment", "format"], sort=False).ngroup()
+    rank = 2 * rows["checkpoint"].isna() + (rows["statistic"] == SCORE)
+    rows = rows.loc[(3 * place + rank).sort_values(kind="stable").index]
     varying = " ".join(column for column in ("branch", "level") if rows[column].nunique() > 1)
-    levels = _not_in_elo(analysed.tables.tracks_of(Track))
-    units = "".join(f", or for {subject} in {unit}" for subject, unit in levels.items())
     caption = (
-        f"The step at which each preference appears, and its size there: {_UNITS}{units}. "
-        "Where none is detected, “largest allowed” is the largest change left open."
+        "Every step at which a change is a finding. The value is that of the largest, or else the score. Where "
+        "none is detected, “largest allowed” is the largest change left open."
     )
     frame = tidy(rows, f"experiment format {varying} name summary statistic value low high largest_allowed")
     return Section("Where preferences appear", [Table("appearances", caption, frame)])
 
 
-def checks_section(analysed: Analysed) -> Section:
-    checks = analysed.tables["checks"]
-    checks = checks.assign(checks=checks["doubts"].map(lambda each: "fail" if each else "pass"))
-    levels = _not_in_elo(analysed.tables.tracks_of(Track))
-    units = _UNITS + "".join(f"; {subject} is in {unit}" for subject, unit in levels.items())
-    of_changes = checks[checks["statistic"].isin(["change", "reordering", "share"])]
-    deciding = where(analysed.tables["changes"], decides=True).rename(columns={"child": "checkpoint"})
-    # A capability's changes can have the same names as those of the kind that it is built on.
-    deciding = deciding[
-        deciding["level"].isin([each.level.name for each in analysed.tables.tracks_of(Track)])
-    ]
-    key = ["experiment", "format", "parent", "checkpoint", "name", "statistic"]
-    columns = f"checks {' '.join(key)} {_CHECKS}"
-    guide = (
-        "Each finding, estimated again: under each wording, in the other format, with item length and "
-        "familiarity (likelihood under the first checkpoint) held fixed, with no worked examples, and in "
-        "sampled text. “Format effect” is the same statistic from plain to chat at one "
-        "checkpoint. Each pair of columns on examples or text rests on the trials that both sides share. "
-        "A check that the study cannot make is empty or left out."
-    )
-    steps = [
-        Table("checks of changes", f"Changes, {units}.", tidy(of_changes.merge(deciding[key]), columns)),
-        Table(
-            "checks of sharpening",
-            "Sharpening, as a factor.",
-            tidy(where(checks, statistic="sharpening"), columns.replace(" name ", " ")),
-        ),
-    ]
-    scores = Table(
-        "checks of scores",
-        f"Each checkpoint's own preferences, {units}.",
-        tidy(where(checks, statistic="score"), columns.replace(" statistic", "")),
-    )
-    has_steps = any(len(table.frame) for table in steps)
-    stability = Table(
-        "stability",
-        "The share of pairs that keep their order from parent to child. “In halves” uses half the data on "
-        "each side, as the split-half reliabilities do: a ranking has changed only if it is below them.",
-        tidy(
-            analysed.tables["stability"],
-            f"{_STEP} level survives survives_in_halves parent_reliability child_reliability",
-        ),
-    )
-    # System prompts have a section of their own.
-    contrasts = analysed.tables["contrasts"].query("contrast != 'system'")
-    is_correlation = contrasts["statistic"] == "spearman"
-    named = "experiment format checkpoint contrast against level"
-    asked_twice = [
-        Table(
-            "contrast correlations",
-            "Spearman correlation between two ways of asking one checkpoint.",
-            tidy(contrasts[is_correlation], f"{named} value trials"),
-        ),
-        Table(
-            "contrast differences",
-            "The experiment's score less the one that it is set against, in Elo.",
-            tidy(contrasts[~is_correlation], f"{named} name statistic value low high trials"),
-        ),
-    ]
-    return Section(
-        "Reviewer's checks",
-        [
-            guide if len(checks) else "",
-            *steps,
-            Section("Checks on each checkpoint's scores", [scores], folded=True) if has_steps else scores,
-            stability,
-            Section("The same items, asked another way", asked_twice, folded=True),
-        ],
-    )
-
-
 def movers_section(analysed: Analysed) -> Section:
-    caption = (
-        "The items that moved most at each step, in Elo. “Moved” leaves out the step's sharpening. "
-        "Single items are noisy: these are examples to read, not findings."
-    )
-    movers = analysed.tables["movers"].sort_values("moved", key=abs, ascending=False, kind="stable")
-    frame = tidy(movers, f"{_STEP} moved before after text category name")
-    return Section("Items that moved most", [Table("movers", caption, frame)])
+    rows = where(analysed.tables["changes"], level="item").dropna(subset="value")
+    rows = rows.sort_values("value", key=abs, ascending=False, kind="stable").groupby(_STEP.split()).head(_MOVERS)
+    items = analysed.run.items.reindex(columns=["experiment", "id", "text", "category"]).rename(columns={"id": "name"})
+    caption = "The items that moved most at each step, in Elo. Single items are noisy: read these as examples, not findings."
+    frame = tidy(rows.merge(items.astype("str")), "experiment format parent child value before after text category name")
+    return Section("Items that moved most", [Table("movers", caption, frame.rename(columns={"value": "change"}))])
 
 
-def _charts(track: ItemTrack) -> Iterator[Chart]:
-    """Steps that are given as shares have another unit, and so a chart of their own."""
-    label = track.run.ladder.label
-    changes = in_points(where(track.claims, step_kind="checkpoint"))
-    changes = changes.assign(
-        panel=changes["parent"].map(label).astype("str") + " → " + changes["child"].map(label).astype("str")
-    )
-    by_share = changes["panel"].isin(where(changes, statistic="share", decides=True)["panel"])
-    yield from _chart(track, changes[~by_share], "changes", "Elo")
-    yield from _chart(track, changes[by_share], "share changes", SHARE_UNIT)
+def _found(analysed: Analysed, name: str, *kinds: str) -> Table:
+    rows = analysed.summary.table
+    caption = "Those that are findings, in the unit of their scores. “Doubts” lists the checks that one does not pass."
+    return Table(name, caption, tidy(rows[rows["contrast"].isin(kinds)], f"trust role {_STEP} against {_ESTIMATE} doubts"))
 
 
-def _chart(track: ItemTrack, changes: pd.DataFrame, name: str, unit: str) -> Iterator[Chart]:
-    raw = where(changes, statistic="change")
-    panels, notes = [], {}
-    for panel, rows in changes.groupby("panel", sort=False):
-        deciding = where(rows, decides=True)
-        panels.append(deciding if len(deciding) else where(rows, statistic="change"))
-        notes[panel] = _note(rows, deciding)
-    if raw["value"].isna().all():
+def _each_view(analysed: Analysed, charts: Callable[[View], Iterator[Chart]]) -> list[Part]:
+    """Those with findings come first, since only the first stays open."""
+    found = [each.heading for each in analysed.summary.findings]
+    by_heading: dict[str, list[Chart]] = {}
+    for view in sorted(analysed.pictured, key=lambda each: [*found, each.heading].index(each.heading)):
+        by_heading.setdefault(view.heading, []).extend(charts(view))
+    return first_open(by_heading)
+
+
+def _largest(view: View, rows: pd.DataFrame) -> tuple[list[str], str]:
+    """The names to draw, from the highest score down, and a phrase if that is not all of them."""
+    largest = rows["value"].abs().groupby(rows["name"]).max().dropna().nlargest(_MOST_ROWS).index
+    ranking = view.scores.groupby("name")["value"].mean().reindex(largest).sort_values(ascending=False)
+    return list(ranking.index), f", for the {len(largest)} that moved most" * (len(largest) < rows["name"].nunique())
+
+
+def _step_charts(view: View) -> Iterator[Chart]:
+    label, rows = view.run.ladder.label, where(view.rows(STAGE), statistic="change")
+    rows = rows[~rows["child"].isin(view.tables.contrasts.members)]
+    # A lone quantity says more along the ladder.
+    if rows["value"].isna().all() or len(view.measure.names) < 2:
         return
-    values = pd.concat(panels).merge(raw[["panel", "name", "value"]].rename(columns={"value": "raw"}))
-    values["raw"] = values["raw"].where(values["statistic"] == "reordering")
-    ranking = known_scores(track, "category").groupby("name")["elo"].mean().sort_values(ascending=False).index
-    largest = values["value"].abs().groupby(values["name"]).max().nlargest(_MOST_ROWS).index
-    names = [each for each in ranking if each in largest]
-    split = values["raw"].notna().any()
-    subject = (
-        "Change in how often each is chosen" if unit == SHARE_UNIT else "Re-ordering" if split else "Change"
-    )
-    subject += " at each step"
-    subject += f", for the {len(names)} categories that moved most" if len(names) < len(ranking) else ""
+    rows = rows.assign(panel=rows["parent"].map(label) + " → " + rows["child"].map(label))
+    notes = {row.panel: "" if row.decides else "no claim" for row in rows.itertuples()}
+    names, which = _largest(view, rows)
     if len(notes) > MOST_PANELS:
-        grid = values.pivot(index="name", columns="panel", values="value").reindex(names, columns=list(notes))
-        caption = f"{subject}. Red rises and blue falls."
-        yield Chart(f"{name} {track.title}", caption, partial(heat_map, grid, unit=unit), track.heading)
+        grid = rows.pivot(index="name", columns="panel", values="value").reindex(names, columns=list(notes))
+        caption = f"Change at each step{which}. Red rises and blue falls."
+        yield Chart(f"changes {view.title}", caption, partial(heat_map, grid, unit=view.unit), view.heading)
         return
-    caption = f"{subject}, with 95% intervals. A filled point is a finding."
-    caption += " A cross is the change in score, sharpening included." if split else ""
-    draw = partial(dot_plot, values, names, notes, unit)
-    yield Chart(f"{name} {track.title}", caption, draw, track.heading, narrow=partial(draw, width=NARROW))
+    draw = partial(dot_plot, rows[rows["name"].isin(names)], names, notes, f"Change, in {view.unit}")
+    caption = f"Change at each step{which}, with 95% intervals. A filled point is a finding."
+    yield Chart(f"changes {view.title}", caption, draw, view.heading, narrow=partial(draw, width=NARROW))
 
 
-def _note(step: pd.DataFrame, deciding: pd.DataFrame) -> str:
-    if deciding.empty:
-        return "change; no claim"
-    if deciding["statistic"].iloc[0] == "change":
-        return "change"
-    if deciding["statistic"].iloc[0] == "share":
-        return "how often chosen"
-    return f"sharpening ×{number(where(step, statistic='sharpening')['value'].iloc[0], 2)}"
+def _arm_charts(view: View) -> Iterator[Chart]:
+    def panel(parent: str | None, child: str) -> str:
+        is_arm = parent in {each.name for each in view.tables.contrasts.arms}
+        return f"{child} against {parent if is_arm else view.run.ladder.label(parent or '')}"
+
+    rows = where(view.rows(ARM, ARMS), statistic="change").dropna(subset="value")
+    if rows.empty:
+        return
+    rows = rows.assign(panel=list(map(panel, rows["parent"], rows["child"])))
+    seeds = [
+        pd.DataFrame({"panel": panel(contrast.parent, contrast.child), "name": view.measure.names, "value": seed})
+        for contrast in view.tables.contrasts.listed(ARM, view.measure)
+        if contrast.format == view.format
+        for seed in contrast.by_seed(view.measure.values(contrast.conditions))
+    ]
+    names, which = _largest(view, rows)
+    notes = {row.panel: counted(int(row.seeds), "seed") for row in rows.itertuples()}
+    caption = f"Change by arm{which}. A thick bar is a 95% interval, and a thin mark is one seed. A filled point is a finding."
+    yield view.picture(f"arms {view.title}", caption, partial(dot_plot, rows, names, notes, f"Change, in {view.unit}", joined(seeds)))
 
 
-def _not_in_elo(tracks: Iterable[Track]) -> dict[str, str]:
-    levels = [track.level for track in tracks if track.level.unit != "Elo"]
-    return {f"the {level.name} {level.noun or 'score'}": level.unit for level in levels}
+def _system_charts(view: View) -> Iterator[Chart]:
+    rows = where(view.rows(SYSTEM), statistic="change").dropna(subset="value")
+    for against, own in rows[~rows["child"].isin(within_sweeps(view.run.ladder))].groupby("against", sort=False):
+        own = own.assign(panel=own["child"].map(view.run.ladder.label))
+        notes = {row.panel: "" if row.decides else "no claim" for row in own.itertuples()}
+        names, which = _largest(view, own)
+        caption = (
+            f"The score with {system_words(view.run, view.experiment.name)}, less that with "
+            f"{system_words(view.run, against)}{which}. Intervals are 95%, and a filled point is a finding."
+        )
+        draw = partial(dot_plot, own, names, dict(list(notes.items())[-MOST_PANELS:]), f"Difference, in {view.unit}")
+        name = f"system differences {view.title} against {against}"
+        yield Chart(name, caption, draw, view.heading, narrow=partial(draw, width=NARROW))

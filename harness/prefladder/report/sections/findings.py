@@ -1,64 +1,82 @@
 """What the page leads with: one picture, the first few findings, and what rules out or could mimic others."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
-from prefladder.analysis.summary import Summary
-from prefladder.analysis.track import Track
-from prefladder.report.parts import Analysed, Bullets, Chart, Lead, Part, Section, Table
-from prefladder.report.sections.closer_look import closer_look
-from prefladder.report.sections.methods_words import source_name
-from prefladder.report.views import with_labels
+from prefladder.analysis.columns import where
+from prefladder.analysis.items import ItemMeasure
+from prefladder.analysis.results import SHARPENING
+from prefladder.analysis.words import source_name
+from prefladder.report.figures.stage_plot import stage_plot
+from prefladder.report.figures.style import NARROW
+from prefladder.report.parts import Bullets, Chart, Lead, Part, Section, Table
+from prefladder.report.sections.prompts import leading_items, verbatim_prompts
+from prefladder.report.sections.scores import colours_of
+from prefladder.report.sentences import Finding
+from prefladder.report.views import Analysed, View, tidy, with_labels
 from prefladder.store.run import Run
 
 MOST_CAUTIONS = 3
-_ORDER = "The clearest finding comes first, and intervals are 95%."
-_SHARES = (
-    "A percentage is a choice share: how often an item outscores another, with the order of the options "
-    "averaged out. "
+_KEY = (
+    "The largest finding comes first, and intervals are 95%. A percentage is how often the model picks the "
+    "item, over the prompts that were asked. An item that leads another by 100 Elo is picked 64% of the time."
 )
-_UNITS = "a share is a fraction of choices, sharpening a factor, and the rest are in the unit of their scores"
 
 
 def findings_section(analysed: Analysed, rest: Sequence[Section]) -> Section:
     """The picture is taken from the `rest` of the page, which then leaves it out."""
-    summary, run = analysed.tables.summary, analysed.run
-    looks = [closer_look(entry.finding, analysed.prompts) for entry in summary.shown]
-    looks = [each and with_labels(each, analysed.labels) for each in looks]
-    has_rates = any("of the time" in entry.finding.sentence for entry in summary.shown)
-    reason, cautions = summary.reason, summary.cautions[:MOST_CAUTIONS]
+    summary, run = analysed.summary, analysed.run
+    groups, reason, cautions = summary.groups(), summary.reason, summary.cautions[:MOST_CAUTIONS]
+    looks = {
+        entry: with_labels(_closer_look(analysed, entry.finding), analysed.labels)
+        for entry in summary.shown
+        if entry.finding.role != SHARPENING and entry.finding.result.measure.tests_scores
+    }
     if more := len(summary.cautions) - len(cautions):
         cautions.append(f"Diagnostics has {more:,} more like these.")
-    lead = Lead(
-        list(zip(summary.shown, looks, strict=True)),
-        _picture(summary, rest),
-        reason,
-        reason.command(source_name(str(run.folder))) if reason else "",
-        cautions,
-        f"{summary.quiet} {_SHARES * has_rates}{_ORDER * bool(summary.shown)}".strip(),
-        summary.highlights,
-    )
-    table = Table("findings", f"Every finding, as ranked: {_UNITS}.", summary.table, analysed.labels)
-    return Section(
-        "Findings",
-        [
-            *_missing(analysed),
-            lead,
-            *filter(None, looks),
-            Section(f"Every finding ({len(summary.findings):,})", [table], folded=True),
-        ],
-    )
+    command = reason.command(source_name(str(run.folder))) if reason else ""
+    lead = Lead(groups, looks, _picture(analysed, rest), reason, command, cautions, _KEY * bool(summary.shown))
+    caption = "Every finding, in the order of telling. Each value is in the unit of its scores."
+    table = Table("findings", caption, summary.table.drop(columns="ladder"), analysed.labels)
+    every = Section(f"Every finding ({len(summary.findings):,})", [table], folded=True)
+    return Section("Findings", [*_missing(analysed), lead, *looks.values(), every])
 
 
-def _picture(summary: Summary, rest: Sequence[Section]) -> Chart | None:
-    """Of the first finding's track, or else of the first that allows a claim. Arms are first in `rest`."""
-    charts = [each for each in _charts(rest) if each.pictures]
-    tables = summary.tables
-    able = [each for each in tables.tracks_of(Track) if any(map(each.allows_claims, each.checkpoints))]
-    wanted = [each.track or (each.experiment, each.format) for each in summary.findings[:1]]
-    ranked = (chart for subject in (*wanted, *able) for chart in charts if chart.pictures == subject)
+def _picture(analysed: Analysed, rest: Sequence[Section]) -> Chart | None:
+    """Of the first finding's measure, or else of the first that allows a claim.
+
+    Arms and system prompts come first in `rest`, but the scores say more than a plain step's changes do.
+    """
+    charts = [each for each in _charts(rest) if isinstance(each.pictures, View)]
+    found = [entry.finding for entry in analysed.summary.shown[:1]]
+    able = [each for each in analysed.views if len(each.no_claim) < len(each.measure.conditions(each.format))]
+    headings = [each.heading for each in (*found, *able)]
+    ranked = (chart for heading in headings for chart in charts if chart.title == heading)
     return next(ranked, charts[0] if charts else None)
+
+
+def _closer_look(analysed: Analysed, finding: Finding) -> Section:
+    """Its path through the stages, the items behind it, and their exact prompts."""
+    contrast, measure = finding.contrast, finding.result.measure
+    view = analysed.view(measure, contrast.format)
+    stem, path = f"{finding.name} {contrast.child} {view.title}", where(view.scores, name=finding.name)
+    caption = f"“{finding.name}” at each stage, with 95% intervals."
+    parts: list[Part] = [Table(f"path of {stem}", caption, tidy(path, "checkpoint value low high finding"))]
+    if axis := view.axis(path["checkpoint"]):
+        colours = {finding.name: colours_of(view, list(measure.names)).get(finding.name, "#444444")}
+        draw = partial(stage_plot, axis, path, view.unit, colours, view.no_claim, view.found, width=NARROW + 1)
+        parts = [Chart(f"path of {stem}", caption, draw, view.heading)]
+    if isinstance(measure, ItemMeasure) and (items := leading_items(finding)) is not None:
+        caption = "The items that moved most" if contrast.before else "The items furthest from the average"
+        caption += ", in Elo. Single items are noisy: these are examples to read, not findings."
+        frame = tidy(items[measure.has_own_score[items.index]], "change text before after id")
+        asked = where(analysed.prompts, **view.key, checkpoint=contrast.after[0].checkpoint, first=items["id"].iloc[0])
+        parts.append(Table(f"items of {stem}", caption, frame.rename(columns={} if contrast.before else {"after": "elo"})))
+        parts += verbatim_prompts(asked, analysed.run.ladder)
+    title = f"A closer look at “{finding.name}” in {analysed.run.ladder.label(contrast.child)}"
+    return Section(title, parts, folded=True)
 
 
 def _charts(parts: Sequence[Part]) -> Iterator[Chart]:

@@ -1,41 +1,84 @@
 """A methods paragraph, written from the run's provenance."""
 
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
 import pandas as pd
 
 from prefladder.analysis.columns import where
+from prefladder.analysis.conditions import ARM, STAGE, SYSTEM
+from prefladder.analysis.items import ItemMeasure
+from prefladder.analysis.measure import ELO
 from prefladder.analysis.steps import within_sweeps
+from prefladder.analysis.words import counted, listed, source_name
 from prefladder.design.experiment import Experiment
 from prefladder.errors import abridge
-from prefladder.report.base import presentations
-from prefladder.report.parts import Analysed, Section, Table
-from prefladder.report.sections.methods_statistics import statistics_paragraph
-from prefladder.report.sections.methods_words import counted, listed, source_name
+from prefladder.report.parts import Section, Table
+from prefladder.report.presentation import Presentation, left_out_in_turn, presentations
+from prefladder.report.views import Analysed
 from prefladder.store.run import Run
 from prefladder.weights.files import template_owner
 
 
 def methods_section(analysed: Analysed) -> Section:
-    run, used = analysed.run, analysed.tables.used
+    run, used, kinds = analysed.run, analysed.tables.used, presentations(analysed)
     if used.empty:
         return Section("Methods", [])
-    # A capability that leads comes before the kind that it is built on, so the kind has the last word.
-    leading = (kind for kind in presentations(analysed) if kind.analysis.leads)
-    shown = {each.name: kind for kind in leading for each in kind.analysis.experiments}
+    describing = {kind: each for each in kinds for kind in each.kinds}
     experiments = [
-        shown[each.name].design(each, rows) + _system(run, each, rows)
+        describing.get(each.kind, Presentation(analysed)).design(each, rows) + _system(run, each, rows)
         for each in run.study.experiments
         if len(rows := where(used, experiment=each.name))
     ]
     provenance = Table("provenance", "What produced each checkpoint's records.", _provenance(run, used))
-    return Section(
-        "Methods",
-        [
-            _checkpoints(run, used),
-            " ".join(experiments),
-            statistics_paragraph(analysed),
-            Section("Provenance", [provenance], folded=True),
-        ],
-    )
+    paragraphs = _checkpoints(run, used), " ".join(experiments), " ".join(_statistics(analysed, kinds))
+    return Section("Methods", [*paragraphs, Section("Provenance", [provenance], folded=True)])
+
+
+def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[str]:
+    """Only what this run's tables rest on."""
+    tables, scores = analysed.tables, analysed.tables["scores"]
+    yield from (text for kind in kinds for name, text in kind.estimators.items() if name in set(scores["estimator"]))
+    if len(scores):
+        yield "Elo is log-odds × 400/ln 10."
+    yield from _categories(analysed, scores)
+    yield from (sentence for kind in kinds for sentence in kind.statistics())
+    if len(tables["diagnostics"]):
+        yield "Intervals are 95%, and describe these checkpoints and not other training runs."
+    if tables.results(ARM):
+        yield "An arm's change is the mean over its seeds, and its interval adds the variance between them."
+    if steps := [each.contrast for each in tables.results(STAGE)]:
+        direct = {analysed.run.ladder.checkpoint(each.child).parent == each.parent for each in steps}
+        compared = "Each checkpoint was compared with its parent"
+        if False in direct:
+            compared = "A sweep's last checkpoint was compared with its first"
+            compared += ", and each checkpoint that is not a later step of one with its parent," * (True in direct)
+        yield f"{compared} in the same format, on the trials that both have."
+    if any(each.is_tested for each in tables.results(SYSTEM)):
+        yield "System prompts were compared at each checkpoint as stages are, on their shared trials."
+        yield "Steering is the root mean square of those differences, after their jackknife variance is taken off."
+    if tested := [each for each in tables.results() if each.is_tested]:
+        other_units = " (for a probability, what that adds to an even chance)" * any(e.measure.unit != ELO for e in tested)
+        least = analysed.run.study.min_effect
+        yield f"A finding is significant at 0.05 after Holm's correction and at least {least:g} Elo{other_units}."
+    if len(tables["diagnostics"]):
+        yield "Claims are made only about checkpoints that pass control questions."
+    yield f"The analysis used prefladder {version('prefladder')}."
+
+
+def _categories(analysed: Analysed, scores: pd.DataFrame) -> Iterator[str]:
+    estimated = set(where(scores, level="category").dropna(subset="low")["experiment"])
+    designs: dict[str, list[str]] = {}
+    for each in analysed.tables.measures:
+        if isinstance(each, ItemMeasure) and (name := each.experiment.name) in estimated:
+            designs.setdefault(left_out_in_turn(analysed, name, "blocks" if each.is_blocked else "items"), []).append(name)
+    for over, names in designs.items():
+        yield f"Intervals on categories{f' in {listed(names)}' * (len(designs) > 1)} come from a jackknife over {over}."
+    if designs:
+        yield (
+            "Each category's variance was moderated towards the others'. Differences in how far the wordings "
+            "spread the items were counted as noise only where they differ between the sides of a comparison."
+        )
 
 
 def _checkpoints(run: Run, used: pd.DataFrame) -> str:

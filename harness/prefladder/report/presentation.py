@@ -1,23 +1,53 @@
-"""The methods on a forced choice. Counts come from the records: a study can ask for more than it gets."""
+"""What a kind of experiment tells the report: its own sections, and its sentences in Methods."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
 from prefladder.analysis.columns import where
-from prefladder.report.base import Place, Presentation
+from prefladder.analysis.words import counted, listed, source_name
+from prefladder.kinds import registry
 from prefladder.report.parts import Section
-from prefladder.report.sections.methods_words import counted, listed, source_name
+from prefladder.report.views import Analysed
 from prefladder.shipped import QUESTION_SETS
+
+# Straight after the findings; among the results; before the diagnostics; or before Methods.
+Place = Literal["lead", "results", "diagnostics", "appendix"]
 
 _SHIPPED = dict.fromkeys(QUESTION_SETS, "model-written questions") | {"gdpval": "GDPval tasks"}
 
 
-class ChoicePresentation(Presentation):
-    """For a `ChoiceAnalysis`, whose diagnostics, and any item scores, are in the shared sections."""
+class Presentation:
+    """Optional: every measure has its changes, arms, system prompts and checks in the shared sections."""
+
+    # The kinds of experiment whose design it describes.
+    kinds: ClassVar[tuple[str, ...]] = ()
+    # The measures whose scores it shows. The section Scores has the others.
+    levels: ClassVar[tuple[str, ...]] = ()
+    # For Methods: a sentence for each estimator, said only if `scores` has it.
+    estimators: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self, analysed: Analysed) -> None:
+        self.analysed, self.run, self.tables = analysed, analysed.run, analysed.tables
+        self.views = analysed.views_of(*self.levels)
 
     def sections(self) -> dict[Place, Section]:
+        """An empty section is left out of the page."""
         return {}
+
+    def design(self, experiment: Any, used: pd.DataFrame) -> str:
+        """What one experiment asked. `used` has the checkpoints, formats and wordings of its records."""
+        wordings = counted(used["wording"].nunique(), "wording")
+        return f"We ran {experiment.name} under {wordings} in {listed(used['format'])} format."
+
+    def statistics(self) -> Iterable[str]:
+        """How its estimates and intervals were made."""
+        return ()
+
+
+class ChoicePresentation(Presentation):
+    """For a forced choice. Counts come from the records, since a study can ask for more than it gets."""
 
     def offered(self, experiment: Any, items: pd.DataFrame) -> str:
         """A clause on how these items were put to the model."""
@@ -54,3 +84,13 @@ def each_item(experiment: Any, items: pd.DataFrame) -> str:
     categories = items.loc[items["category"] != "", "category"].nunique()
     source = _SHIPPED.get(experiment.items, f"items from {source_name(experiment.items)}")
     return f"each of {len(items):,} {source}" + (f" in {categories} categories" if categories > 1 else "")
+
+
+def presentations(analysed: Analysed) -> list[Presentation]:
+    return [each(analysed) for each in registry.load(registry.PRESENTATIONS)]
+
+
+def left_out_in_turn(analysed: Analysed, experiment: str, unit: str) -> str:
+    """What an experiment's jackknife is over."""
+    wordings = where(analysed.tables["diagnostics"], experiment=experiment)["wordings"].max()
+    return f"{unit} and wordings" if wordings > 1 else f"{unit}, for one wording only"
