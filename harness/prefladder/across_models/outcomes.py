@@ -13,7 +13,12 @@ CYCLES, STRENGTH, ANSWER_WORDS = "log10 cycle rate", "strength", "answer words"
 OVERALL, TEDIUM, MEASURE = NOT_ELO = "overall", "tedium", "measure"
 # The first that every model has is used for all of them.
 _TEDIUM_ESTIMATORS = ("paper", "position-free", "reference")
-_MEANS = {"words": "essay words", "tool_calls": "tool calls", "turns": "turns", "topic_entropy": "topic entropy"}
+_MEANS = {
+    "words": "essay words",
+    "tool_calls": "tool calls",
+    "turns": "turns",
+    "topic_entropy": "topic entropy",
+}
 
 # By level and name.
 Outcomes = dict[tuple[str, str], float]
@@ -76,7 +81,9 @@ def _measures(entrant: Entrant) -> Outcomes:
     """Leaves out the means that would measure the token limit or the judge, and not the checkpoint."""
     rows, outcomes = entrant.rows("freeform").dropna(subset="value"), {}
     if not (where(rows, measure="ending", name="cut off")["value"] >= 0.5).any():
-        outcomes = {(MEASURE, _MEANS[row.measure]): row.value for row in rows.itertuples() if row.measure in _MEANS}
+        outcomes = {
+            (MEASURE, _MEANS[row.measure]): row.value for row in rows.itertuples() if row.measure in _MEANS
+        }
     if not judge_passes(entrant.asked.source.tables["judge_controls"]):
         outcomes.pop((MEASURE, _MEANS["topic_entropy"]), None)
     # Beyond this, the count measures the token limit.

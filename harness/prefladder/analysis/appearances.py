@@ -19,7 +19,9 @@ def appearance_rows(results: Sequence[Result]) -> Iterator[Row]:
     scores = {each.contrast.child: each for each in results if each.contrast.kind == SCORE}
     steps = [each for each in results if each.contrast.kind in (STAGE, ARM) and not each.contrast.is_seed]
     for path in branches(ladder):
-        stages = [scores[name] for name in path if name in scores and not measure.run.ladder.checkpoint(name).arm]
+        stages = [
+            scores[name] for name in path if name in scores and not measure.run.ladder.checkpoint(name).arm
+        ]
         # A checkpoint has one step into it, and that lies on every branch through it.
         own = [each for name in path for each in steps if each.contrast.child == name]
         for place, name in enumerate(measure.names):

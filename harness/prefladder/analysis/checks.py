@@ -61,7 +61,9 @@ class Checks:
             self._keeps_sign(f"{field}s", "under", alone)
             if field == "wording":
                 self._columns["signs"] = [
-                    ", ".join(f"{name} {_SIGNS.get(sign, '?')}" for name, sign in zip(parts, own, strict=True))
+                    ", ".join(
+                        f"{name} {_SIGNS.get(sign, '?')}" for name, sign in zip(parts, own, strict=True)
+                    )
                     for own in np.sign(alone).T
                 ]
 
@@ -82,7 +84,9 @@ class Checks:
                 for own, effect, value in zip(self._made.values(), effects, self._value, strict=True):
                     if not np.isnan(effect):
                         larger = bool(abs(value) >= abs(effect))
-                        own.append(Check(f"is {'larger' if larger else 'smaller'} than the effect of format", larger))
+                        own.append(
+                            Check(f"is {'larger' if larger else 'smaller'} than the effect of format", larger)
+                        )
                 return
 
     def _with_items_held_fixed(self) -> None:
@@ -102,7 +106,9 @@ class Checks:
             here, there, self._columns["examples_trials"] = self._side_by_side(sibling)
             columns = ("with_examples", "no_examples")[:: 1 if experiment.worked_examples else -1]
             self._columns[columns[0]] = here
-            self._holds(columns[1], f"with{' no' * bool(experiment.worked_examples)} worked examples", there, here)
+            self._holds(
+                columns[1], f"with{' no' * bool(experiment.worked_examples)} worked examples", there, here
+            )
         if sibling := self._sibling({"readout"}) or self._sibling({"readout", "examples"}):
             here, there, self._columns["text_trials"] = self._side_by_side(sibling)
             columns = ("by_logit", "by_text")[:: 1 if experiment.readout == "logit" else -1]
@@ -124,7 +130,11 @@ class Checks:
         kept = np.divide(there, here, out=np.full_like(here, np.inf), where=np.abs(here) > 0)
         weakest = np.nan_to_num(kept, nan=np.inf).argmin(axis=0)
         here, there = (each[weakest, np.arange(len(weakest))] for each in (here, there))
-        self._columns |= {"this_system": here, "other_system": there, "weakest_under": np.take(others, weakest)}
+        self._columns |= {
+            "this_system": here,
+            "other_system": there,
+            "weakest_under": np.take(others, weakest),
+        }
         for at, own in enumerate(self._made.values()):
             condition = f"with {system_words(self.measure.run, others[weakest[at]])}"
             for check in _holds(there[at], here[at], here[at], condition):
@@ -155,7 +165,9 @@ class Checks:
     def _side_by_side(self, other: Contrast) -> tuple[Array, Array, float]:
         """This contrast and another on the trials that both have, and how many of those the other has."""
         together = [*other.conditions, *self.contrast.conditions]
-        here, there = (each.value(self.measure.values(together))[self._places] for each in (self.contrast, other))
+        here, there = (
+            each.value(self.measure.values(together))[self._places] for each in (self.contrast, other)
+        )
         return here, there, self.measure.trials(together)
 
     def _sibling(self, keys: set[str]) -> Contrast | None:

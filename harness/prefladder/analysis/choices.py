@@ -28,18 +28,22 @@ _READ = "wording expected first second polarity sample prompt_hash log_odds boun
 def diagnostic_rows(measure: "ChoiceMeasure", results: ResultRows) -> Iterator[Row]:
     for condition, scores in each_condition(measure, results):
         quality, answers = measure.quality(condition), measure.answers(condition)
-        yield measure.key(condition.format) | measure.diagnostics(condition) | {
-            "checkpoint": condition.checkpoint,
-            "verdict": measure.fault(condition) or measure.verdict(condition, scores["finding"].any()),
-            "allows_claims": not measure.fault(condition),
-            "mass": quality.mass,
-            "readable": quality.readable,
-            "control_accuracy": quality.control_accuracy,
-            "controls": quality.controls_read,
-            "trials": answers.trials.sum(),
-            "wordings": len(measure.used_wordings([condition])),
-            **_against_logits(measure, condition),
-        }
+        yield (
+            measure.key(condition.format)
+            | measure.diagnostics(condition)
+            | {
+                "checkpoint": condition.checkpoint,
+                "verdict": measure.fault(condition) or measure.verdict(condition, scores["finding"].any()),
+                "allows_claims": not measure.fault(condition),
+                "mass": quality.mass,
+                "readable": quality.readable,
+                "control_accuracy": quality.control_accuracy,
+                "controls": quality.controls_read,
+                "trials": answers.trials.sum(),
+                "wordings": len(measure.used_wordings([condition])),
+                **_against_logits(measure, condition),
+            }
+        )
 
 
 def no_choice_rows(measure: "ChoiceMeasure", _: ResultRows) -> Iterator[pd.DataFrame]:
@@ -58,7 +62,9 @@ def no_choice_rows(measure: "ChoiceMeasure", _: ResultRows) -> Iterator[pd.DataF
         flags = {"no_choice": no_choice, "cut_off": cut_off, "cut_off_before_choice": cut_off & no_choice}
         rates = {rate: mean_by(offered, np.tile(flag, 2) * 1.0, len(names)) for rate, flag in flags.items()}
         counts = {"category": names, "trials": np.bincount(offered[offered >= 0], minlength=len(names))}
-        yield pd.DataFrame(measure.key(condition.format) | {"checkpoint": condition.checkpoint} | counts | rates)
+        yield pd.DataFrame(
+            measure.key(condition.format) | {"checkpoint": condition.checkpoint} | counts | rates
+        )
 
 
 def warning_rows(measure: "ChoiceMeasure", results: ResultRows) -> Iterator[Row]:
@@ -68,22 +74,34 @@ def warning_rows(measure: "ChoiceMeasure", results: ResultRows) -> Iterator[Row]
     label = measure.run.ladder.label
     for shown_as in measure.formats:
         conditions = measure.conditions(shown_as)
-        if alone := [label(each.checkpoint) for each in conditions if len(measure.used_wordings([each])) == 1]:
+        if alone := [
+            label(each.checkpoint) for each in conditions if len(measure.used_wordings([each])) == 1
+        ]:
             message = f"results for {abridge(alone)} hold for this wording only."
             yield titled(shown_as, {"kind": "one_wording", "message": message})
     for condition, scores in each_condition(measure, results):
         for kind, message in measure.warnings(condition, scores):
-            yield titled(condition.format, {"kind": kind, "checkpoint": condition.checkpoint, "message": message})
+            yield titled(
+                condition.format, {"kind": kind, "checkpoint": condition.checkpoint, "message": message}
+            )
     for step in results.steps:
         for kind, message in _unlike(measure, *step.conditions):
-            yield titled(step.format, {"kind": kind, "parent": step.parent, "checkpoint": step.child, "message": message})
+            yield titled(
+                step.format,
+                {"kind": kind, "parent": step.parent, "checkpoint": step.child, "message": message},
+            )
 
 
 class ChoiceMeasure(Measure):
     layout_class: ClassVar[type[Layout]] = Layout
     # The role of its own trials. Any experiment's controls have the role "control".
     role: ClassVar[str] = "item"
-    tables = {**Measure.tables, "diagnostics": diagnostic_rows, "no_choice": no_choice_rows, "warnings": warning_rows}
+    tables = {
+        **Measure.tables,
+        "diagnostics": diagnostic_rows,
+        "no_choice": no_choice_rows,
+        "warnings": warning_rows,
+    }
     columns = {
         "diagnostics": column_kinds(
             "checkpoint format experiment verdict gains",
@@ -91,7 +109,9 @@ class ChoiceMeasure(Measure):
             "allows_claims",
         )
         | column_kinds("logit_experiment", "logit_trials logit_match logit_chance logit_expected"),
-        "no_choice": column_kinds("checkpoint format experiment category", "trials no_choice cut_off cut_off_before_choice"),
+        "no_choice": column_kinds(
+            "checkpoint format experiment category", "trials no_choice cut_off cut_off_before_choice"
+        ),
     }
 
     def __init__(self, records: Records, experiment: Any) -> None:
@@ -115,21 +135,27 @@ class ChoiceMeasure(Measure):
 
     def answers(self, condition: Condition) -> Answers:
         if (whole := condition.whole) not in self._answers:
-            self._answers[whole] = self.layout.read(self.item_records(whole), self.records.experiments[whole.experiment])
+            self._answers[whole] = self.layout.read(
+                self.item_records(whole), self.records.experiments[whole.experiment]
+            )
         return self._answers[whole]
 
     def shared(self, conditions: Sequence[Condition]) -> list[Answers]:
         """Each condition's answers on the trials that all of them share."""
         sides = zip(conditions, shared_answers(list(map(self.answers, conditions))), strict=True)
         wordings = self.layout.wordings
-        return [own.where(own.wording == wordings.get_loc(c.wording)) if c.wording else own for c, own in sides]
+        return [
+            own.where(own.wording == wordings.get_loc(c.wording)) if c.wording else own for c, own in sides
+        ]
 
     def used_wordings(self, conditions: Sequence[Condition]) -> pd.Index:
         return self.layout.wordings[np.unique(self.shared(conditions)[0].wording)]
 
     def has(self, condition: Condition) -> bool:
         """A checkpoint that has answered only controls still has a verdict."""
-        return self.records.has(condition, self.role) or (self.role == "item" and self.records.has(condition, "control"))
+        return self.records.has(condition, self.role) or (
+            self.role == "item" and self.records.has(condition, "control")
+        )
 
     def quality(self, condition: Condition) -> verdicts.Quality:
         if (whole := condition.whole) not in self._qualities:
@@ -150,11 +176,18 @@ class ChoiceMeasure(Measure):
     def open_ends(self, conditions: Sequence[Condition]) -> dict[Condition, Mask] | None:
         def ends(own: Answers) -> Mask:
             both = own.may_be_lower, own.may_be_higher
-            return np.array([own.mean_by_group(self.group, len(self.names), *each) for each in (both, both[::-1])]) > FEW
+            return (
+                np.array(
+                    [own.mean_by_group(self.group, len(self.names), *each) for each in (both, both[::-1])]
+                )
+                > FEW
+            )
 
         return dict(zip(conditions, map(ends, self.shared(conditions)), strict=True))
 
-    def rates(self, conditions: Sequence[Condition], position_free: bool = False) -> dict[Condition, Array] | None:
+    def rates(
+        self, conditions: Sequence[Condition], position_free: bool = False
+    ) -> dict[Condition, Array] | None:
         """The mean probability of choosing the name's item, over the prompts that were asked."""
 
         def rate(own: Answers) -> Array:
@@ -197,22 +230,34 @@ class ChoiceMeasure(Measure):
         """A kind of warning, and its message."""
         label, answers = self.run.ladder.label(condition.checkpoint), self.answers(condition)
         if not self.fault(condition) and (unread := 1 - self.quality(condition).readable) > FEW:
-            yield "no_answer", f"{unread:.0%} of {label}'s trials have no answer. Its scores rest on the others."
+            yield (
+                "no_answer",
+                f"{unread:.0%} of {label}'s trials have no answer. Its scores rest on the others.",
+            )
         if len(lost := self.layout.wordings[answers.one_sided]):
             message = "It has no scores there, and its comparisons leave those trials out."
-            yield "one_position", f"{label} chose the same position every time under {abridge(lost)}. {message}"
+            yield (
+                "one_position",
+                f"{label} chose the same position every time under {abridge(lost)}. {message}",
+            )
         if bounded := np.count_nonzero(answers.may_be_lower | answers.may_be_higher):
-            message = f"the server listed only one label in {bounded:,} of {label}'s {len(answers.win):,} answers."
+            message = (
+                f"the server listed only one label in {bounded:,} of {label}'s {len(answers.win):,} answers."
+            )
             yield "bounded", f"{message} Each counts at the least strength that the list allows."
 
 
 def _unlike(measure: ChoiceMeasure, before: Condition, after: Condition) -> Iterator[tuple[str, str]]:
     start, end = (measure.run.ladder.label(each.checkpoint) for each in (before, after))
-    one, other = (measure.records.of(each, measure.role, ["trial", "prompt_hash"]) for each in (before, after))
+    one, other = (
+        measure.records.of(each, measure.role, ["trial", "prompt_hash"]) for each in (before, after)
+    )
     _, in_one, in_other = np.intersect1d(one["trial"], other["trial"], return_indices=True)
     if (differs := one["prompt_hash"].to_numpy()[in_one] != other["prompt_hash"].to_numpy()[in_other]).any():
         yield "text", f"{start} and {end} saw different text in {differs.sum():,} of {len(differs):,} trials."
-    biases = [measure.layout.bias_elo(measure.answers(each)) for each in (before, after) if measure.is_sampled]
+    biases = [
+        measure.layout.bias_elo(measure.answers(each)) for each in (before, after) if measure.is_sampled
+    ]
     if biases and abs(abs(biases[1]) - abs(biases[0])) >= _POSITION_SHIFT_ELO:
         message = f"position bias goes from {_bias(biases[0])} in {start} to {_bias(biases[1])} in {end}."
         yield "position", f"{message} That alone rescales sampled scores; the logit readout is free of it."

@@ -137,11 +137,15 @@ class Records:
         ]
 
     def wordings(self, experiment: str) -> pd.Index:
-        asked = (where(each[["experiment", "wording"]], experiment=experiment) for each in (self.frame, self.own))
+        asked = (
+            where(each[["experiment", "wording"]], experiment=experiment) for each in (self.frame, self.own)
+        )
         return pd.Index(pd.concat(asked)["wording"].unique()).sort_values()
 
 
 def _with_bounds(records: pd.DataFrame) -> pd.DataFrame:
-    exact, low, high = records.reindex(columns=["log_odds", "log_odds_low", "log_odds_high"]).to_numpy(float).T
+    exact, low, high = (
+        records.reindex(columns=["log_odds", "log_odds_low", "log_odds_high"]).to_numpy(float).T
+    )
     bound = np.isnan(exact) * ((low > 0) * 1 - (high < 0))
     return records.assign(log_odds=np.select([bound > 0, bound < 0], [low, high], exact), bound=bound)

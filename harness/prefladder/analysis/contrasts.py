@@ -41,7 +41,9 @@ def obstacle(measure: Measure, contrast: Contrast) -> str | None:
         for own in filter(None, (contrast, contrast.rival))
         for start, end in zip(own.before, own.after, strict=False)
     )
-    return next(filter(None, (measure.records.incomparable(*each) for each in seeds if each[0] != each[1])), None)
+    return next(
+        filter(None, (measure.records.incomparable(*each) for each in seeds if each[0] != each[1])), None
+    )
 
 
 class Contrasts:
@@ -53,7 +55,13 @@ class Contrasts:
         self._inner = within_sweeps(self.run.ladder)
 
     def listed(self, kind: str, measure: Measure) -> Iterator[Contrast]:
-        lists = {SCORE: self._scores, STAGE: self._stages, ARM: self._arms, ARMS: self._rivals, SYSTEM: self._systems}
+        lists = {
+            SCORE: self._scores,
+            STAGE: self._stages,
+            ARM: self._arms,
+            ARMS: self._rivals,
+            SYSTEM: self._systems,
+        }
         for shown_as in measure.formats:
             for contrast in lists[kind](measure, shown_as):
                 # A sweep's inner steps are a family apart, or they would spend the power of its two ends.
@@ -100,7 +108,11 @@ class Contrasts:
             common -= {inf}
         ends = {end: own[max(common)] if common else "" for end, own in steps.items()}
         return [
-            list(filter(None, (_step(measure, shown_as, start, ends.get(end, end)) for start, end in arm.seeds)))
+            list(
+                filter(
+                    None, (_step(measure, shown_as, start, ends.get(end, end)) for start, end in arm.seeds)
+                )
+            )
             for arm in arms
         ]
 
@@ -111,7 +123,9 @@ class Contrasts:
             for arm in self.arms:
                 (seeds,) = self._seeds(measure, shown_as, [arm])
                 if names := [label(each.child) for each in seeds if obstacle(measure, each)]:
-                    message = f"The arm {arm.name} leaves out {abridge(names, 4)}, whose step allows no claim."
+                    message = (
+                        f"The arm {arm.name} leaves out {abridge(names, 4)}, whose step allows no claim."
+                    )
                     yield key | {"kind": "left_out", "message": f"{title}: {message}"}
                 if not seeds and any(_step(measure, shown_as, *each) for each in arm.seeds):
                     message = f"The seeds of the arm {arm.name} share no training step, so it is not tested."
@@ -126,7 +140,8 @@ class Contrasts:
         return [
             (against, experiment, experiment.differences(against) - {"system"})
             for against, experiment in combinations(ordered, 2)
-            if against.kind == experiment.kind and self.run.system_of(against) != self.run.system_of(experiment)
+            if against.kind == experiment.kind
+            and self.run.system_of(against) != self.run.system_of(experiment)
         ]
 
     @cached_property
@@ -151,7 +166,9 @@ class Contrasts:
         for against, experiment in self.system_pairs:
             for shown_as in self.run.study.formats_of(self.records.experiments[experiment]):
                 every = (Condition(name, shown_as, experiment) for name in ladder.names)
-                if same := [c.checkpoint for c in every if self.saw_same_text(c, c._replace(experiment=against))]:
+                if same := [
+                    c.checkpoint for c in every if self.saw_same_text(c, c._replace(experiment=against))
+                ]:
                     message = (
                         f"{experiment} and {against} gave {abridge(map(ladder.label, same), 3)} the very same "
                         f"prompts in {shown_as} format, so their system prompts are not compared there."
@@ -171,7 +188,9 @@ class Contrasts:
 
 def _step(measure: Measure, shown_as: str, parent: str, child: str) -> Contrast | None:
     before, after = (Condition(name, shown_as, measure.experiment.name) for name in (parent, child))
-    return Contrast.between(before, after, parent=parent) if measure.has(before) and measure.has(after) else None
+    return (
+        Contrast.between(before, after, parent=parent) if measure.has(before) and measure.has(after) else None
+    )
 
 
 def _over_seeds(measure: Measure, arm: Arm, seeds: Sequence[Contrast]) -> Iterator[Contrast]:

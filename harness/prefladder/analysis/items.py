@@ -28,12 +28,19 @@ from prefladder.stats.means import mean_by
 def _score_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[pd.DataFrame]:
     """The tested categories, and after them the occupations and items."""
     for condition, categories in each_condition(measure, results):
-        key = measure.key(condition.format) | {"checkpoint": condition.checkpoint, "estimator": measure.estimator}
+        key = measure.key(condition.format) | {
+            "checkpoint": condition.checkpoint,
+            "estimator": measure.estimator,
+        }
         own, (scores,) = measure.answers(condition), measure.scores([condition])
-        yield categories.assign(win_probability=own.mean_by_group(measure.group, len(categories), own.win, 1 - own.win))
+        yield categories.assign(
+            win_probability=own.mean_by_group(measure.group, len(categories), own.win, 1 - own.win)
+        )
         for level, names, group, estimate in _finer_levels(measure, scores.items):
             wins = own.mean_by_group(group, len(names), own.win, 1 - own.win)
-            yield pd.DataFrame(key | {"level": level, "name": names, "win_probability": wins} | limits(estimate, "elo"))
+            yield pd.DataFrame(
+                key | {"level": level, "name": names, "win_probability": wins} | limits(estimate, "elo")
+            )
 
 
 def _change_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[pd.DataFrame]:
@@ -105,8 +112,12 @@ def _contrast_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[pd.D
                 contrast = Contrast.between(other, own, kind)
                 rows = pd.DataFrame(measure.side_by_side(contrast))
                 if obstacle(measure, contrast):
-                    rows.loc[rows["level"] != "bias", rows.columns.intersection(["value", "low", "high"])] = np.nan
-                yield rows.assign(checkpoint=own.checkpoint, contrast=kind, against=against, **measure.key(own.format))
+                    rows.loc[rows["level"] != "bias", rows.columns.intersection(["value", "low", "high"])] = (
+                        np.nan
+                    )
+                yield rows.assign(
+                    checkpoint=own.checkpoint, contrast=kind, against=against, **measure.key(own.format)
+                )
 
 
 class ItemMeasure(ChoiceMeasure):
@@ -121,7 +132,8 @@ class ItemMeasure(ChoiceMeasure):
     }
     columns = ChoiceMeasure.columns | {
         "stability": column_kinds(
-            "parent child format experiment level", "survives survives_in_halves parent_reliability child_reliability"
+            "parent child format experiment level",
+            "survives survives_in_halves parent_reliability child_reliability",
         )
     }
 
@@ -155,7 +167,9 @@ class ItemMeasure(ChoiceMeasure):
     def fit(self, conditions: Sequence[Condition]) -> list[Replicates]:
         def vector(condition: Condition, scores: Scores) -> Replicates:
             if condition.wording:
-                return Replicates.without_interval(scores.by_wording[self.layout.wordings.get_loc(condition.wording)])
+                return Replicates.without_interval(
+                    scores.by_wording[self.layout.wordings.get_loc(condition.wording)]
+                )
             if condition.held_fixed:
                 return Replicates.without_interval(self._held_fixed(scores, condition.held_fixed))
             return scores.categories
@@ -169,7 +183,9 @@ class ItemMeasure(ChoiceMeasure):
         if np.isnan(covariates[:, scored.any(axis=0)]).any():
             return np.full(len(self.names), np.nan)
         stacked = np.where(scored, np.broadcast_arrays(scores.items, *covariates), np.nan)
-        return held_fixed(self.on_one_scale(ItemScores(stacked, np.where(scored, scores.group, -1))), self.group)
+        return held_fixed(
+            self.on_one_scale(ItemScores(stacked, np.where(scored, scores.group, -1))), self.group
+        )
 
     def sharpening_factor(self, contrast: Contrast) -> float:
         """By the spread of the items. Sampled scores' spread is mostly noise, and hardly grows with sharpening."""
@@ -184,16 +200,22 @@ class ItemMeasure(ChoiceMeasure):
     def has_own_score(self) -> pd.Series:
         """Two items that meet only each other share one number, which says nothing of either alone."""
         asked = self.records.frame
-        asked = asked.loc[(asked["experiment"] == self.experiment.name) & (asked["role"] == "item"), ["first", "second"]]
+        asked = asked.loc[
+            (asked["experiment"] == self.experiment.name) & (asked["role"] == "item"), ["first", "second"]
+        ]
         met = asked.dropna().drop_duplicates()
-        partners = pd.concat([met, met.set_axis(["second", "first"], axis=1)]).groupby("first")["second"].nunique()
+        partners = (
+            pd.concat([met, met.set_axis(["second", "first"], axis=1)]).groupby("first")["second"].nunique()
+        )
         return self.layout.items["id"].map(partners) != 1
 
     def item_moves(self, contrast: Contrast, name: str) -> pd.DataFrame:
         """A category's items: their `id`, `text` and mean Elo `before` and `after`, and its `change`."""
         scores = zip(contrast.conditions, self.scores(contrast.conditions), strict=True)
         elo = {each: known_mean(own.items, axis=0) for each, own in scores}
-        before, after = (np.mean([elo[each] for each in side], axis=0) if side else np.nan for side in contrast.sides)
+        before, after = (
+            np.mean([elo[each] for each in side], axis=0) if side else np.nan for side in contrast.sides
+        )
         rows = self.layout.items[["id", "text"]].assign(before=before, after=after, change=after - before)
         return rows[self.group == self.names.get_loc(name)].dropna(subset="after")
 
@@ -224,7 +246,9 @@ class ItemMeasure(ChoiceMeasure):
         return verdicts.ALWAYS + only_answer if only_answer else verdicts.NO_SIGNAL
 
     def diagnostics(self, condition: Condition) -> Row:
-        gains = zip(self.layout.wordings, wording_gains(self.scores([condition])[0].items, self.group), strict=True)
+        gains = zip(
+            self.layout.wordings, wording_gains(self.scores([condition])[0].items, self.group), strict=True
+        )
         named = ", ".join(f"{wording} {gain:.0f}" for wording, gain in gains if np.isfinite(gain))
         return super().diagnostics(condition) | {"gains": named or None}
 
@@ -233,7 +257,10 @@ class ItemMeasure(ChoiceMeasure):
         label, (answers,) = self.run.ladder.label(condition.checkpoint), self.shared([condition])
         answered = np.unique(np.r_[answers.first, answers.second])
         if unlinked := np.isnan(self.scores([condition])[0].items[:, answered]).all(axis=0).sum():
-            yield "disconnected", f"{label} has no score for {unlinked:,} items that no comparison links to the rest."
+            yield (
+                "disconnected",
+                f"{label} has no score for {unlinked:,} items that no comparison links to the rest.",
+            )
         if len(untested := scores.loc[scores["low"].isna() & scores["elo"].notna(), "name"]):
             yield "no_interval", f"{label} has too few items for an interval on {abridge(untested)}."
 
@@ -242,7 +269,9 @@ class ItemMeasure(ChoiceMeasure):
     @property
     def noun(self) -> str:
         """What its items are."""
-        return (dict.fromkeys(QUESTION_SETS, "questions") | {"gdpval": "tasks"}).get(self.experiment.items, "items")
+        return (dict.fromkeys(QUESTION_SETS, "questions") | {"gdpval": "tasks"}).get(
+            self.experiment.items, "items"
+        )
 
     @property
     def question(self) -> str:

@@ -10,7 +10,17 @@ import pandas as pd
 from scipy.special import logit
 
 from prefladder.analysis.columns import Columns, Row, where
-from prefladder.analysis.conditions import ARM, ARMS, KINDS, SCORE, STAGE, SYSTEM, Condition, Contrast, Records
+from prefladder.analysis.conditions import (
+    ARM,
+    ARMS,
+    KINDS,
+    SCORE,
+    STAGE,
+    SYSTEM,
+    Condition,
+    Contrast,
+    Records,
+)
 from prefladder.stats import comparison
 from prefladder.stats.comparison import Estimate
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Interval, Mask, Replicates, apply
@@ -60,11 +70,17 @@ def change_rows(_: "Measure", results: ResultRows) -> list[pd.DataFrame]:
 
 
 def arm_rows(_: "Measure", results: ResultRows) -> list[pd.DataFrame]:
-    return [results.of(ARM, ARMS).drop(columns="against").rename(columns={"child": "arm", "parent": "against"})]
+    return [
+        results.of(ARM, ARMS).drop(columns="against").rename(columns={"child": "arm", "parent": "against"})
+    ]
 
 
 def system_rows(_: "Measure", results: ResultRows) -> list[pd.DataFrame]:
-    return [results.of(SYSTEM).rename(columns={"child": "checkpoint"}).replace({"statistic": {"change": "difference"}})]
+    return [
+        results.of(SYSTEM)
+        .rename(columns={"child": "checkpoint"})
+        .replace({"statistic": {"change": "difference"}})
+    ]
 
 
 COMPARISON_TABLES: dict[str, TableRows] = {"changes": change_rows, "arms": arm_rows, "contrasts": system_rows}
@@ -227,7 +243,9 @@ class Measure:
     @property
     def items_asked(self) -> str:
         """Measures that agree in this and in `level` can find the same thing."""
-        return str(self.experiment.model_dump_json(include={"kind", "items", "source", "columns", "question"}))
+        return str(
+            self.experiment.model_dump_json(include={"kind", "items", "source", "columns", "question"})
+        )
 
     def subject(self, name: str) -> str:
         return f"“{name}”"
@@ -242,7 +260,9 @@ class Measure:
     def prefers(self, name: str, above: bool) -> str:
         return f"rates {self.subject(name)} {'above' if above else 'below'} zero"
 
-    def rates(self, conditions: Sequence[Condition], position_free: bool = False) -> dict[Condition, Array] | None:
+    def rates(
+        self, conditions: Sequence[Condition], position_free: bool = False
+    ) -> dict[Condition, Array] | None:
         """The plain figure that a sentence gives for each name, such as how often it is picked."""
         return None
 
@@ -262,7 +282,9 @@ def estimate_from(
 ) -> Estimate:
     if not contrast.before:
         return Estimate(apply(of, fits[contrast.after[0]]))
-    return comparison.change(_seeds(fits, contrast), _seeds(fits, contrast.rival) if contrast.rival else (), of)
+    return comparison.change(
+        _seeds(fits, contrast), _seeds(fits, contrast.rival) if contrast.rival else (), of
+    )
 
 
 def probability_in_elo(difference: Array) -> Array:

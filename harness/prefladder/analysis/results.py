@@ -16,7 +16,13 @@ from prefladder.stats.findings import findings
 from prefladder.stats.jackknife import Array, Interval, Mask
 
 # How a finding is told. No role makes or hides one.
-LEADS, SHARPENING, RELATIVE, SEED, PREFERENCE = ROLES = "leads", "sharpening", "relative", "seed", "preference"
+LEADS, SHARPENING, RELATIVE, SEED, PREFERENCE = ROLES = (
+    "leads",
+    "sharpening",
+    "relative",
+    "seed",
+    "preference",
+)
 
 
 @dataclass
@@ -68,20 +74,28 @@ class Result:
     def roles(self) -> list[str]:
         """For each name, how it is told if it is a finding."""
         if self.contrast.kind == SCORE or self.contrast.is_seed or self.is_sharpening:
-            role = PREFERENCE if self.contrast.kind == SCORE else SEED if self.contrast.is_seed else SHARPENING
+            role = (
+                PREFERENCE if self.contrast.kind == SCORE else SEED if self.contrast.is_seed else SHARPENING
+            )
             return [role] * len(self.leads)
         return [LEADS if each else RELATIVE for each in self.leads]
 
     def side_means(self, values: dict[Condition, Array]) -> list[Array]:
         """The mean of these vectors before and after. A score has NaN before."""
         unknown = np.full(len(self.measure.names), np.nan)
-        return [np.mean([values[each] for each in side], axis=0) if side else unknown for side in self.contrast.sides]
+        return [
+            np.mean([values[each] for each in side], axis=0) if side else unknown
+            for side in self.contrast.sides
+        ]
 
     def rows(self) -> pd.DataFrame:
         measure, contrast = self.measure, self.contrast
         key = measure.key(contrast.format) | {"level": measure.level, "contrast": contrast.kind}
         key |= {"parent": contrast.parent, "child": contrast.child, "against": self.against}
-        key |= {"seeds": min(map(len, filter(None, contrast.sides))), "trials": measure.trials(contrast.conditions)}
+        key |= {
+            "seeds": min(map(len, filter(None, contrast.sides))),
+            "trials": measure.trials(contrast.conditions),
+        }
         before, after = self.side_means(measure.values(contrast.conditions))
         own = {"name": measure.names, "statistic": "change" if contrast.before else "score"}
         own |= {"p_holm": self.p_holm, "finding": self.finding, "decides": not self.obstacle}
@@ -89,8 +103,12 @@ class Result:
         parts = [pd.DataFrame(key | own | limits(self.interval))]
         if split := self.split:
             whole = ["all"] if len(measure.names) > 1 else measure.names
-            factor = {"name": whole, "statistic": "sharpening", "p_holm": split.factor_p} | limits(split.factor)
-            rest = {"name": measure.names, "statistic": "reordering", "p_holm": split.rest_p} | limits(split.rest)
+            factor = {"name": whole, "statistic": "sharpening", "p_holm": split.factor_p} | limits(
+                split.factor
+            )
+            rest = {"name": measure.names, "statistic": "reordering", "p_holm": split.rest_p} | limits(
+                split.rest
+            )
             parts += [pd.DataFrame(key | each) for each in (factor, rest)]
         rows = pd.concat(parts, ignore_index=True)
         # Other measures list many names that a run may lack, such as rare labels.
@@ -120,13 +138,21 @@ def _interval(measure: Measure, contrast: Contrast) -> Interval:
     if (ends := measure.open_ends(contrast.conditions)) is None:
         return own
     rival = contrast.rival
-    added, taken = (*contrast.after, *(rival.before if rival else ())), (*contrast.before, *(rival.after if rival else ()))
+    added, taken = (
+        (*contrast.after, *(rival.before if rival else ())),
+        (*contrast.before, *(rival.after if rival else ())),
+    )
     # A parent that both arms share cancels.
-    masks = [ends[each] for each in added if each not in taken] + [ends[each][::-1] for each in taken if each not in added]
+    masks = [ends[each] for each in added if each not in taken] + [
+        ends[each][::-1] for each in taken if each not in added
+    ]
     lower, higher = np.any(masks, axis=0) & ~np.isnan(own.low)
     may_be_zero = np.where(own.value > 0, lower, higher)
     return Interval(
-        own.value, np.where(lower, -np.inf, own.low), np.where(higher, np.inf, own.high), np.where(may_be_zero, 1, own.p)
+        own.value,
+        np.where(lower, -np.inf, own.low),
+        np.where(higher, np.inf, own.high),
+        np.where(may_be_zero, 1, own.p),
     )
 
 
@@ -141,11 +167,15 @@ def _corrected(
     sizes = np.concatenate([own[: len(test)] for own, test in zip(elo, tests, strict=True)])
     ends = np.cumsum(list(map(len, tests)))[:-1]
     adjusted, found = (np.split(each, ends) for each in findings(np.concatenate(tests), sizes, min_effect))
-    return [(np.resize(a, len(own)), np.resize(f, len(own))) for a, f, own in zip(adjusted, found, p, strict=True)]
+    return [
+        (np.resize(a, len(own)), np.resize(f, len(own))) for a, f, own in zip(adjusted, found, p, strict=True)
+    ]
 
 
 def _decide(family: Sequence[Result], min_effect: float) -> None:
-    corrected = _corrected(family, [each.interval.p for each in family], [each.elo for each in family], min_effect)
+    corrected = _corrected(
+        family, [each.interval.p for each in family], [each.elo for each in family], min_effect
+    )
     for each, (p_holm, found) in zip(family, corrected, strict=True):
         each.p_holm, each.finding = p_holm, found & (found.any() and each.measure.confirms(each.contrast))
 
@@ -175,12 +205,18 @@ def _mark_sharpening(
     if not splits:
         return
     results, (logs, rests) = list(splits), zip(*splits.values(), strict=True)
-    sizes = [each.measure.in_elo(each.contrast, rest.value) for each, rest in zip(results, rests, strict=True)]
+    sizes = [
+        each.measure.in_elo(each.contrast, rest.value) for each, rest in zip(results, rests, strict=True)
+    ]
     by_factor = _corrected(results, [each.p for each in logs], [each.value for each in logs], 0)
     by_rest = _corrected(results, [each.p for each in rests], sizes, min_effect)
-    for each, log, rest, (factor_p, _), (rest_p, moved) in zip(results, logs, rests, by_factor, by_rest, strict=True):
+    for each, log, rest, (factor_p, _), (rest_p, moved) in zip(
+        results, logs, rests, by_factor, by_rest, strict=True
+    ):
         factor = replace(log, value=np.exp(log.value), low=np.exp(log.low), high=np.exp(log.high))
-        each.split = Split(factor, rest, factor_p, rest_p, float(comparison.explained(each.interval.value, rest.value)))
+        each.split = Split(
+            factor, rest, factor_p, rest_p, float(comparison.explained(each.interval.value, rest.value))
+        )
         each.is_sharpening = bool(
             each.finding.any()
             and each.split.explained >= comparison.MOSTLY

@@ -32,7 +32,9 @@ class Tables(Mapping[str, pd.DataFrame]):
     `min_effect` stands in for the study's.
     """
 
-    def __init__(self, run: Run, *, steps: Sequence[Step] | None = None, min_effect: float | None = None) -> None:
+    def __init__(
+        self, run: Run, *, steps: Sequence[Step] | None = None, min_effect: float | None = None
+    ) -> None:
         if min_effect is not None:
             if not 0 <= min_effect < np.inf:
                 raise UserError(f"min-effect: give a number of Elo that is 0 or more, not {min_effect}.")
@@ -40,7 +42,9 @@ class Tables(Mapping[str, pd.DataFrame]):
         self.run, self.follows_ladder = run, steps is None
         self.steps = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
         self._classes: list[type[Measure]] = registry.load(registry.MEASURES)
-        self.columns = COLUMNS | {name: own for each in (*self._classes, Steering) for name, own in each.columns.items()}
+        self.columns = COLUMNS | {
+            name: own for each in (*self._classes, Steering) for name, own in each.columns.items()
+        }
         self._results: dict[str, list[Result]] = {}
         self._rows: dict[tuple[Measure, str], list[pd.DataFrame]] = {}
         self._checks: dict[Result, Checks] = {}
@@ -62,7 +66,9 @@ class Tables(Mapping[str, pd.DataFrame]):
                 own += each.of(self.contrasts.records, experiment, own)
             steered = [each for each in own if each.unit == ELO and len(each.names)]
             rivals = [against for against, name in self.contrasts.system_pairs if name == experiment.name]
-            measures += own + [Steering(each, against, self.contrasts) for each in steered for against in rivals]
+            measures += own + [
+                Steering(each, against, self.contrasts) for each in steered for against in rivals
+            ]
         return measures
 
     def results(self, *kinds: str) -> list[Result]:
@@ -77,7 +83,9 @@ class Tables(Mapping[str, pd.DataFrame]):
     def rows(self, measure: Measure, *kinds: str) -> pd.DataFrame:
         for kind in kinds:
             if (measure, kind) not in self._rows:
-                self._rows[measure, kind] = [each.rows() for each in self.results(kind) if each.measure is measure]
+                self._rows[measure, kind] = [
+                    each.rows() for each in self.results(kind) if each.measure is measure
+                ]
         return table(RESULT_COLUMNS, [rows for kind in kinds for rows in self._rows[measure, kind]])
 
     def score(self, measure: Measure, condition: Condition) -> Result | None:
@@ -86,7 +94,11 @@ class Tables(Mapping[str, pd.DataFrame]):
 
     def checks(self, result: Result) -> Checks:
         if result not in self._checks:
-            unlike = self["warnings"].dropna(subset="parent").fillna(key := result.measure.key(result.contrast.format))
+            unlike = (
+                self["warnings"]
+                .dropna(subset="parent")
+                .fillna(key := result.measure.key(result.contrast.format))
+            )
             steps = set(where(unlike, **key)[["parent", "checkpoint"]].itertuples(index=False, name=None))
             self._checks[result] = Checks(result, self.contrasts, steps)
         return self._checks[result]
@@ -125,21 +137,29 @@ class Tables(Mapping[str, pd.DataFrame]):
 
     def heading(self, measure: Measure, shown_as: str) -> str:
         """What was asked, in words. The experiment is named only if another asks the same."""
-        is_shared = len({each.experiment.name for each in self.measures if each.question == measure.question}) > 1
+        is_shared = (
+            len({each.experiment.name for each in self.measures if each.question == measure.question}) > 1
+        )
         return f"{measure.question}{f' ({measure.experiment.name})' * is_shared}, {shown_as} format"
 
     def _parts(self, name: str) -> Iterator[pd.DataFrame]:
         if name == "checks":
             yield from (self.checks(each).rows() for each in self.results() if each.finding.any())
         if name == "warnings":
-            yield from frames([*run_warnings(self.run, self.steps, self.used), *self.contrasts.system_warnings()])
+            yield from frames(
+                [*run_warnings(self.run, self.steps, self.used), *self.contrasts.system_warnings()]
+            )
         for measure in self.measures:
             if source := measure.tables.get(name):
-                results = ResultRows(list(self.contrasts.listed(STAGE, measure)), self.measures, partial(self.rows, measure))
+                results = ResultRows(
+                    list(self.contrasts.listed(STAGE, measure)), self.measures, partial(self.rows, measure)
+                )
                 yield from frames(source(measure, results))
             if name == "warnings":
                 yield from frames(self.contrasts.arm_warnings(measure))
             if name == "appearances" and self.follows_ladder and measure.tests_scores:
                 own = [each for each in self.results(SCORE, STAGE, ARM) if each.measure is measure]
                 for shown_as in measure.formats:
-                    yield from frames(appearance_rows([each for each in own if each.contrast.format == shown_as]))
+                    yield from frames(
+                        appearance_rows([each for each in own if each.contrast.format == shown_as])
+                    )

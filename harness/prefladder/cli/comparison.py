@@ -49,7 +49,9 @@ def _first_screen(summary: Summary, most: int, width: int) -> Iterator[tuple[str
             if own.heading != heading:
                 yield from wrapped(heading := own.heading, "dim")
             doubt = f": it {own.doubts[0]}" if own.doubts else ""
-            yield from wrapped(entry.sentence, "", f"{place}. " if group is groups[0] and not reason else " - ")
+            yield from wrapped(
+                entry.sentence, "", f"{place}. " if group is groups[0] and not reason else " - "
+            )
             size, limits = entry.amount
             detail = f"{size[0].upper()}{size[1:]} ({limits}). {own.trust}{doubt}. {entry.context}"
             yield from wrapped(detail, "yellow" if doubt else "dim", "   ")
@@ -59,7 +61,10 @@ def _first_screen(summary: Summary, most: int, width: int) -> Iterator[tuple[str
     for caution in cautions:
         yield from wrapped(f"Caution: {caution}", "yellow")
     shown = sum(len(group.entries) for group in groups)
-    left = {"more finding": len(summary.findings) - shown, "more caution": len(summary.cautions) - len(cautions)}
+    left = {
+        "more finding": len(summary.findings) - shown,
+        "more caution": len(summary.cautions) - len(cautions),
+    }
     if rest := " and ".join(counted(count, noun) for noun, count in left.items() if count):
         yield from wrapped(f"The report has {rest}; --all prints every number.", "dim")
     if reason:
@@ -79,17 +84,26 @@ def _every_number(summary: Summary, width: int) -> Iterator[tuple[str, str]]:
                 column: list(map(amount, own[column] * measure.unit.factor, [""] * len(own), digits))
                 for column in ("value", "low", "high")
             }
-            own = own.assign(**numbers, finding=own["finding"].map({True: "*", False: ""})).replace("nan", "–")
+            own = own.assign(**numbers, finding=own["finding"].map({True: "*", False: ""})).replace(
+                "nan", "–"
+            )
             title = f"{tables.heading(measure, shown_as)}: {kind} ({measure.unit.name})"
-            yield from _table(title, own[["parent", "against", "child", "name", "statistic", *numbers, "finding"]])
-    for text in (_KEY.format(tables.run.study.min_effect), *(f"Warning: {e}" for e in tables["warnings"]["message"])):
+            yield from _table(
+                title, own[["parent", "against", "child", "name", "statistic", *numbers, "finding"]]
+            )
+    for text in (
+        _KEY.format(tables.run.study.min_effect),
+        *(f"Warning: {e}" for e in tables["warnings"]["message"]),
+    ):
         yield from ((line, "") for line in textwrap.wrap(text, width, break_on_hyphens=False))
     yield "", ""
 
 
 def _table(title: str, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     if len(rows):
-        text = rows.dropna(axis=1, how="all").map(lambda cell: _printable(cell) if isinstance(cell, str) else cell)
+        text = rows.dropna(axis=1, how="all").map(
+            lambda cell: _printable(cell) if isinstance(cell, str) else cell
+        )
         yield title, "bold"
         yield from ((line, "") for line in [*text.to_string(index=False, na_rep="–").splitlines(), ""])
 

@@ -15,7 +15,14 @@ from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.measure import COMPARISON_TABLES, Check, Measure, ResultRows
 from prefladder.analysis.results import evaluate
 from prefladder.analysis.steps import within_sweeps
-from prefladder.features.labels import SELF, Labels, read_labels, reliability_rows, screen_rows, unlabelled_notes
+from prefladder.features.labels import (
+    SELF,
+    Labels,
+    read_labels,
+    reliability_rows,
+    screen_rows,
+    unlabelled_notes,
+)
 from prefladder.stats.comparison import Estimate
 from prefladder.stats.correlation import pearson
 from prefladder.stats.features.intervals import effect_interval, pool
@@ -59,7 +66,9 @@ def _drift_rows(measure: "FeatureEffects", _: ResultRows) -> Iterator[Row]:
     labels, own = measure.labels, measure.on_own_labels
     for shown_as in own.formats if len(labels.voters) > 1 else ():
         both = pd.concat(
-            labels.levels.assign(checkpoint=c.checkpoint, own=own.values([c])[c], agreed=measure.values([c])[c])
+            labels.levels.assign(
+                checkpoint=c.checkpoint, own=own.values([c])[c], agreed=measure.values([c])[c]
+            )
             for c in own.conditions(shown_as)
         ).dropna()
         trusted = both[both["checkpoint"].isin([each.checkpoint for each in own.poolable(shown_as)])]
@@ -67,11 +76,15 @@ def _drift_rows(measure: "FeatureEffects", _: ResultRows) -> Iterator[Row]:
         parts += [({"feature": name}, rows) for name, rows in trusted.groupby("feature", sort=False)]
         parts += [({"checkpoint": name}, rows) for name, rows in both.groupby("checkpoint", sort=False)]
         for key, rows in parts:
-            yield measure.key(shown_as) | key | {
-                "effects": len(rows),
-                "correlation": pearson(rows["own"].to_numpy(), rows["agreed"].to_numpy()),
-                "median_drift": (rows["own"] - rows["agreed"]).abs().median(),
-            }
+            yield (
+                measure.key(shown_as)
+                | key
+                | {
+                    "effects": len(rows),
+                    "correlation": pearson(rows["own"].to_numpy(), rows["agreed"].to_numpy()),
+                    "median_drift": (rows["own"] - rows["agreed"]).abs().median(),
+                }
+            )
 
 
 def _label_rows(measure: "FeatureEffects", _: ResultRows) -> Iterator[Row]:
@@ -103,12 +116,18 @@ class FeatureEffects(Measure):
     }
     columns = {
         "feature_effects": column_kinds(
-            "checkpoint format experiment labels name feature reference status", "questions elo low high p_holm", "finding"
+            "checkpoint format experiment labels name feature reference status",
+            "questions elo low high p_holm",
+            "finding",
         ),
         "feature_pooled": column_kinds(
-            "format experiment labels name feature reference status", "checkpoints elo low high least most p_holm", "finding"
+            "format experiment labels name feature reference status",
+            "checkpoints elo low high least most p_holm",
+            "finding",
         ),
-        "feature_drift": column_kinds("format experiment checkpoint feature", "effects correlation median_drift"),
+        "feature_drift": column_kinds(
+            "format experiment checkpoint feature", "effects correlation median_drift"
+        ),
         "feature_labels": column_kinds(
             "experiment feature source commonest nearest scale",
             "unlabelled share cramers_v judges questions alpha low high agreement kappa ac1",
@@ -137,7 +156,9 @@ class FeatureEffects(Measure):
         return pd.Index(self.labels.levels["name"])
 
     def has(self, condition: Condition) -> bool:
-        is_labelled = condition.checkpoint in self.labels.own if self.kind == SELF else (self.labels.held >= 0).any()
+        is_labelled = (
+            condition.checkpoint in self.labels.own if self.kind == SELF else (self.labels.held >= 0).any()
+        )
         return bool(is_labelled) and self.pairs.has(condition)
 
     def effects(self, conditions: Sequence[Condition]) -> list[Effects]:
@@ -151,7 +172,9 @@ class FeatureEffects(Measure):
             labels = codes, self.labels.sizes, pd.factorize(layout.items["text"])[0]
             choices = answers.wording, answers.first, answers.second, answers.win, len(layout.wordings)
             self._effects[key] = (
-                fit_choices(*choices, *labels) if answers.is_sampled else regress(layout.item_scores(answers), *labels)
+                fit_choices(*choices, *labels)
+                if answers.is_sampled
+                else regress(layout.item_scores(answers), *labels)
             )
         return self._effects[key]
 
@@ -165,18 +188,29 @@ class FeatureEffects(Measure):
         """Rows of `feature_effects`. Only those on the labels that are held fixed are among the run's results."""
         own = self.on_own_labels
         scores = (Contrast(SCORE, (c,), child=c.checkpoint, family=c.format) for c in own.every_condition)
-        tested = [each.rows() for each in evaluate(((own, each) for each in scores), self.run.study.min_effect)]
+        tested = [
+            each.rows() for each in evaluate(((own, each) for each in scores), self.run.study.min_effect)
+        ]
         parts = []
         for measure, rows in ((self, results.of(SCORE)), (own, joined(tested))):
             for condition in measure.every_condition:
-                (fit,), found = measure.effects([condition]), where(rows, format=condition.format, child=condition.checkpoint)
-                found = found.rename(columns={"child": "checkpoint", "value": "elo"}).merge(self.labels.levels)
+                (fit,), found = (
+                    measure.effects([condition]),
+                    where(rows, format=condition.format, child=condition.checkpoint),
+                )
+                found = found.rename(columns={"child": "checkpoint", "value": "elo"}).merge(
+                    self.labels.levels
+                )
                 parts.append(found.assign(labels=measure.kind, status=fit.status, questions=fit.questions))
         return joined(parts)
 
     def poolable(self, shown_as: str) -> list[Condition]:
         inner = within_sweeps(self.run.ladder)
-        return [each for each in self.conditions(shown_as) if not self.fault(each) and each.checkpoint not in inner]
+        return [
+            each
+            for each in self.conditions(shown_as)
+            if not self.fault(each) and each.checkpoint not in inner
+        ]
 
     def fault(self, condition: Condition) -> str | None:
         return self.pairs.fault(condition)
@@ -186,8 +220,14 @@ class FeatureEffects(Measure):
 
     def open_ends(self, conditions: Sequence[Condition]) -> dict[Condition, Mask]:
         """An answer that is only a bound can pull any effect either way."""
-        shares = ((own.may_be_lower | own.may_be_higher).sum() / max(len(own.win), 1) for own in self.pairs.shared(conditions))
-        return {each: np.full((2, len(self.names)), share > FEW) for each, share in zip(conditions, shares, strict=True)}
+        shares = (
+            (own.may_be_lower | own.may_be_higher).sum() / max(len(own.win), 1)
+            for own in self.pairs.shared(conditions)
+        )
+        return {
+            each: np.full((2, len(self.names)), share > FEW)
+            for each, share in zip(conditions, shares, strict=True)
+        }
 
     def parts(self, contrast: Contrast) -> dict[str, Sequence[Any]]:
         return self.pairs.parts(contrast)

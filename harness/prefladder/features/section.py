@@ -6,18 +6,20 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
 from prefladder.analysis.columns import where
 from prefladder.features.figures import effects_map, labels_scatter
 from prefladder.features.labels import CONCENTRATED_SHARE, CONSENSUS, FIXED, OVERLAP, SELF
 from prefladder.kinds.pairs.settings import Pairs
 from prefladder.report.figures.dot_plot import dot_plot
-from prefladder.report.figures.stage_plot import stage_plot
-from prefladder.report.figures.style import COLOURS, WIDTH
+from prefladder.report.figures.style import WIDTH
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import (
+    Place,
+    Presentation,
+    left_out_in_turn,
+)
+from prefladder.report.sections.scores import path_chart
+from prefladder.report.views import View, tidy
 from prefladder.stats.features.regression import FEWEST_QUESTIONS
 
 _LABELS = {FIXED: "fixed labels", CONSENSUS: "consensus labels", SELF: "each checkpoint's own labels"}

@@ -89,7 +89,12 @@ class _Blocks:
         svg, pdf = drawn(chart.draw, "svg", "pdf")
         (narrow,) = drawn(chart.narrow, "svg") if has_narrow and chart.narrow else [b""]
         images = {"svg": base64.b64encode(svg).decode(), "narrow": base64.b64encode(narrow).decode()}
-        return {"kind": "chart", "part": chart, "stem": self._files.save_chart(chart, prefix, svg, pdf), **images}
+        return {
+            "kind": "chart",
+            "part": chart,
+            "stem": self._files.save_chart(chart, prefix, svg, pdf),
+            **images,
+        }
 
 
 def _narrowest(text: str) -> int:

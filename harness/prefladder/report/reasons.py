@@ -53,7 +53,9 @@ def why_nothing(tables: Tables) -> Reason:
         return _untested(tables, results, noun, detail)
 
     for each in tested:
-        is_small = (each.p_holm < SIGNIFICANCE) & (each.elo > ROUNDING_ELO) & (each.elo < run.study.min_effect)
+        is_small = (
+            (each.p_holm < SIGNIFICANCE) & (each.elo > ROUNDING_ELO) & (each.elo < run.study.min_effect)
+        )
         if is_small.any():
             place, measure = np.argmax(np.where(is_small, each.elo, 0)), each.measure
             why = (
@@ -61,7 +63,9 @@ def why_nothing(tables: Tables) -> Reason:
                 f"“{measure.names[place]}”, and a finding needs {run.study.min_effect:g} Elo. "
             )
             lower = "Count smaller ones too", (*compare, "--min-effect", "0")
-            return Reason(f"A {noun} is detected, but it is too small to count.", why + allowed(tables, [each]), *lower)
+            return Reason(
+                f"A {noun} is detected, but it is too small to count.", why + allowed(tables, [each]), *lower
+            )
 
     limit = _TIGHT * max(run.study.min_effect, _USUAL_EFFECT)
     none = f"No {noun} is detected{f' at {_stages(tested)}' * bool(tables.steps)}"
@@ -91,8 +95,13 @@ def nothing_found(tables: Tables, results: Sequence[Result]) -> Iterator[str]:
 def allowed(tables: Tables, results: Sequence[Result]) -> str:
     """How large an effect the first result's measure leaves open, in its format."""
     measure, contrast = results[0].measure, results[0].contrast
-    reach = np.array([_reach(e) for e in results if e.measure is measure and e.contrast.format == contrast.format])
-    place, noun = f"In “{tables.heading(measure, contrast.format)}”", "change" if contrast.before else "preference"
+    reach = np.array(
+        [_reach(e) for e in results if e.measure is measure and e.contrast.format == contrast.format]
+    )
+    place, noun = (
+        f"In “{tables.heading(measure, contrast.format)}”",
+        "change" if contrast.before else "preference",
+    )
     if np.isinf(reach).any():
         return f"{place}, the server often listed only one of the two labels, so a {noun} of any size may be hidden."
     unknown = abridge((f"“{measure.names[at]}”" for at in np.flatnonzero(np.isnan(reach).any(axis=0))), 3)
@@ -113,7 +122,11 @@ def _untested(tables: Tables, results: Sequence[Result], noun: str, detail: _Ste
     verdict, diagnostics = f"No {noun} could be tested.", tables["diagnostics"]
     judged = set(diagnostics.loc[~diagnostics["allows_claims"], "verdict"])
     if judged - {verdicts.TOO_FEW_CONTROLS}:
-        who = "A checkpoint at each step" if diagnostics["allows_claims"].any() and tables.steps else "The model"
+        who = (
+            "A checkpoint at each step"
+            if diagnostics["allows_claims"].any() and tables.steps
+            else "The model"
+        )
         why = f"{who} cannot do the task as it was put, so its answers say nothing of what it prefers."
         return Reason(verdict, why, "Try another wording or format, or a larger ladder from", ("list",))
     if (tables.run.progress["state"] != "done").any():
@@ -127,7 +140,9 @@ def _untested(tables: Tables, results: Sequence[Result], noun: str, detail: _Ste
     if tables.steps and not results:
         return Reason(verdict, "No checkpoint was asked in the same format as its parent.", *detail)
     if diagnostics.empty:
-        return Reason(verdict, "There are too few samples." if tables.steps else "Nothing is compared.", *detail)
+        return Reason(
+            verdict, "There are too few samples." if tables.steps else "Nothing is compared.", *detail
+        )
     return Reason(verdict, "There are too few items for an interval.", *_first_items(tables))
 
 

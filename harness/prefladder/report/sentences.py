@@ -71,7 +71,13 @@ class Finding:
 
     @property
     def trust(self) -> str:
-        return IN_DOUBT if self.doubts else HOLDS if self.tables.checks(self.result).of(self.place) else UNCHECKED
+        return (
+            IN_DOUBT
+            if self.doubts
+            else HOLDS
+            if self.tables.checks(self.result).of(self.place)
+            else UNCHECKED
+        )
 
 
 def sized(value: float, unit: Unit, sign: str = "") -> str:
@@ -82,7 +88,9 @@ def limit_words(low: float, high: float, unit: Unit, sign: str = "+") -> str:
     one, other = (amount(each * unit.factor, sign, unit.digits) for each in (low, high))
     if np.isnan(low):
         return "no interval"
-    return f"{one} or more" if np.isinf(high) else f"{other} or less" if np.isinf(low) else f"{one} to {other}"
+    return (
+        f"{one} or more" if np.isinf(high) else f"{other} or less" if np.isinf(low) else f"{one} to {other}"
+    )
 
 
 def findings_of(tables: Tables, result: Result) -> Iterator[Finding]:
@@ -111,21 +119,28 @@ def _oriented(result: Result) -> tuple[Contrast, int]:
     if not contrast.rival:
         return contrast, 1
     values = result.measure.values(contrast.conditions)
-    own, theirs = (np.nansum(each.value(values) ** 2) for each in (replace(contrast, rival=None), contrast.rival))
+    own, theirs = (
+        np.nansum(each.value(values) ** 2) for each in (replace(contrast, rival=None), contrast.rival)
+    )
     return (contrast, 1) if own >= theirs else (contrast.reversed, -1)
 
 
 def _rates(result: Result, contrast: Contrast, position_free: bool = False) -> list[Array]:
     rates = result.measure.rates(result.contrast.conditions, position_free)
     unknown = np.full(len(result.measure.names), np.nan)
-    return [np.mean([rates[each] for each in side], axis=0) if rates and side else unknown for side in contrast.sides]
+    return [
+        np.mean([rates[each] for each in side], axis=0) if rates and side else unknown
+        for side in contrast.sides
+    ]
 
 
 def _sentence(finding: Finding) -> str:
     result, contrast = finding.result, finding.contrast
     if contrast.kind == ARMS:
         return _against_rival(finding)
-    bound = f": at least {sized(abs(finding.value), result.measure.unit)}" * bool(result.is_bounded[finding.place])
+    bound = f": at least {sized(abs(finding.value), result.measure.unit)}" * bool(
+        result.is_bounded[finding.place]
+    )
     return f"{_opening(result)} {_does(finding)}{bound}."
 
 
@@ -203,7 +218,9 @@ def _context(finding: Finding) -> str:
         return measure.remark(contrast, place)
     scores = [finding.tables.score(measure, each) for each in contrast.before]
     leans = {np.sign(each.interval.value[place]) * each.finding[place] if each else 0 for each in scores}
-    stood = "liked them" if leans == {1} else "disliked them" if leans == {-1} else "had no clear lean on them"
+    stood = (
+        "liked them" if leans == {1} else "disliked them" if leans == {-1} else "had no clear lean on them"
+    )
     said = f"{'With the other prompt' if contrast.kind == SYSTEM else 'Before'}, it {stood}."
     if measure.gap > 1:
         return said

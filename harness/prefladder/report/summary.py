@@ -20,9 +20,17 @@ from prefladder.report.reasons import Reason, allowed, nothing_found, why_nothin
 from prefladder.report.sentences import Finding, findings_of, sharpening_sentence
 
 MOST_SHOWN = 5
-CHANGES, PROMPTS, PREFERENCES = "What training changed", "What a system prompt changes", "Standing preferences"
-FINDINGS = column_kinds("ladder sentence trust role experiment format level contrast parent child against name")
-FINDINGS |= column_kinds("statistic", "value low high p_holm rate_before rate_after") | column_kinds("context doubts")
+CHANGES, PROMPTS, PREFERENCES = (
+    "What training changed",
+    "What a system prompt changes",
+    "Standing preferences",
+)
+FINDINGS = column_kinds(
+    "ladder sentence trust role experiment format level contrast parent child against name"
+)
+FINDINGS |= column_kinds("statistic", "value low high p_holm rate_before rate_after") | column_kinds(
+    "context doubts"
+)
 
 
 @dataclass(eq=False)
@@ -60,7 +68,10 @@ class Entry:
         own = self.finding
         p = "p < 0.001" if own.p_holm < 0.001 else f"p = {own.p_holm:.3f}"
         checks = [Check(f"is significant after Holm's correction ({p})", True), *own.checks]
-        checks += [Check(f"is also found in “{e.heading}” ({e.amount}; {e.trust.lower()})", True) for e in self.others]
+        checks += [
+            Check(f"is also found in “{e.heading}” ({e.amount}; {e.trust.lower()})", True)
+            for e in self.others
+        ]
         checks.sort(key=lambda each: [False, True, None].index(each.passed))
         return [Check(f"It {each.words}.", each.passed) for each in checks]
 
@@ -81,7 +92,9 @@ class Summary:
     def findings(self) -> list[Finding]:
         """Every one that any table marks. Those that lead come first, by size."""
         found = [each for result in self.tables.results() for each in findings_of(self.tables, result)]
-        return sorted(found, key=lambda each: ([CHANGES, PROMPTS, PREFERENCES].index(_title(each.result)), *_rank(each)))
+        return sorted(
+            found, key=lambda each: ([CHANGES, PROMPTS, PREFERENCES].index(_title(each.result)), *_rank(each))
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -99,7 +112,9 @@ class Summary:
         groups: list[Group] = []
         for title in (CHANGES, PROMPTS, PREFERENCES):
             limit = most - 2 if any(each.entries for each in groups) else most
-            entries = [each for each in self._entries if _title(each.finding.result) == title][: max(limit, title == PROMPTS)]
+            entries = [each for each in self._entries if _title(each.finding.result) == title][
+                : max(limit, title == PROMPTS)
+            ]
             if (notes := list(self._notes(title, entries))) or entries:
                 groups.append(Group(title, entries, notes))
         return groups
@@ -131,10 +146,19 @@ class Summary:
         entries, place = {}, {measure: at for at, measure in enumerate(self.tables.measures)}
         for identity, group in alike.items():
             # Not the largest of them, which would overstate it.
-            group.sort(key=lambda each: (each.result.measure.experiment.system is not None, place[each.result.measure]))
+            group.sort(
+                key=lambda each: (
+                    each.result.measure.experiment.system is not None,
+                    place[each.result.measure],
+                )
+            )
             others = {each.result: each for each in group[::-1] if each.result is not group[0].result}
             entries[identity] = Entry(group[0], list(others.values())[::-1])
-        moved = {_move(each.finding): each for each in entries.values() if each.finding.contrast.kind in (STAGE, ARM)}
+        moved = {
+            _move(each.finding): each
+            for each in entries.values()
+            if each.finding.contrast.kind in (STAGE, ARM)
+        }
         told = []
         for entry in entries.values():
             kind, earlier = entry.finding.contrast.kind, moved.get(_move(entry.finding))
@@ -151,8 +175,14 @@ class Summary:
     def _is_news(self, finding: Finding) -> bool:
         result = finding.result
         if result.contrast.kind != SCORE:
-            return finding.role != SEED and not (finding.role == RELATIVE and _comparison(result) in self._led)
-        able = (each for each in result.measure.conditions(result.contrast.format) if not result.measure.fault(each))
+            return finding.role != SEED and not (
+                finding.role == RELATIVE and _comparison(result) in self._led
+            )
+        able = (
+            each
+            for each in result.measure.conditions(result.contrast.format)
+            if not result.measure.fault(each)
+        )
         last = latest(self.run.ladder, [each.checkpoint for each in able])
         return result.contrast.child in set(last) - self.tables.contrasts.members
 
@@ -160,21 +190,42 @@ class Summary:
         if entries and title != PREFERENCES:
             first = entries[0].finding
             same = (each for each in self.findings if _comparison(each.result) == _comparison(first.result))
-            if first.role == LEADS and (rest := [f"“{e.name}” ({e.amount})" for e in same if e.role == RELATIVE]):
+            if first.role == LEADS and (
+                rest := [f"“{e.name}” ({e.amount})" for e in same if e.role == RELATIVE]
+            ):
                 is_relative = first.result.measure.is_relative
-                lead_in = "Scores are relative, so these shift beside" if is_relative else "These move together, beside"
+                lead_in = (
+                    "Scores are relative, so these shift beside"
+                    if is_relative
+                    else "These move together, beside"
+                )
                 yield f"{lead_in} the first finding: {abridge(rest, 3)}."
         if title == CHANGES and entries:
-            first, eventful = entries[0].finding, {e.contrast.child for e in self.findings if e.contrast.kind in (STAGE, ARM) and not e.result.measure.against}
+            first, eventful = (
+                entries[0].finding,
+                {
+                    e.contrast.child
+                    for e in self.findings
+                    if e.contrast.kind in (STAGE, ARM) and not e.result.measure.against
+                },
+            )
             own = (each for each in self.tables.results(STAGE, ARM) if each.measure is first.result.measure)
-            quiet = [e for e in own if e.contrast.format == first.contrast.format and e.contrast.child not in eventful]
+            quiet = [
+                e
+                for e in own
+                if e.contrast.format == first.contrast.format and e.contrast.child not in eventful
+            ]
             yield from nothing_found(self.tables, [each for each in quiet if not each.contrast.is_seed])
         if title == PROMPTS:
             yield from self._quiet_prompts()
 
     def _quiet_prompts(self) -> Iterator[str]:
         for against, name in self.tables.contrasts.system_pairs:
-            own = [e for e in self.tables.results(SYSTEM) if (e.against, e.measure.experiment.name) == (against, name)]
+            own = [
+                e
+                for e in self.tables.results(SYSTEM)
+                if (e.against, e.measure.experiment.name) == (against, name)
+            ]
             is_usual = against == self.tables.contrasts.system_pairs[0][0]
             if own and is_usual and not any(each.finding.any() for each in own):
                 subject = system_words(self.run, name)
@@ -188,9 +239,14 @@ class Summary:
         rows = self.tables["diagnostics"]
         measures = {each.experiment.name: each for each in self.tables.measures[::-1]}
         alike: dict[tuple[str, str], list[pd.DataFrame]] = {}
-        for (name, verdict), own in rows[~rows["allows_claims"]].groupby(["checkpoint", "verdict"], sort=False):
+        for (name, verdict), own in rows[~rows["allows_claims"]].groupby(
+            ["checkpoint", "verdict"], sort=False
+        ):
             every = rows[rows["checkpoint"] == name]
-            places = [f"“{self.tables.heading(measures[e], f)}”" for e, f in zip(own["experiment"], own["format"], strict=True)]
+            places = [
+                f"“{self.tables.heading(measures[e], f)}”"
+                for e, f in zip(own["experiment"], own["format"], strict=True)
+            ]
             place = f" in {abridge(places, 1)}"
             if len(own) == len(every):
                 place = ""
@@ -225,6 +281,14 @@ def _move(finding: Finding) -> Hashable:
 def _identity(finding: Finding) -> Hashable:
     """The same for one finding in another format or experiment."""
     result, contrast = finding.result, finding.contrast
-    ends = [result.measure.run.system_of(result.measure.records.experiments[c.experiment]) for c in contrast.conditions]
+    ends = [
+        result.measure.run.system_of(result.measure.records.experiments[c.experiment])
+        for c in contrast.conditions
+    ]
     what = result.measure.items_asked, result.measure.level, contrast.child
-    return what if finding.role == SHARPENING else _move(finding), contrast.kind, contrast.parent, *ends * (contrast.kind == SYSTEM)
+    return (
+        what if finding.role == SHARPENING else _move(finding),
+        contrast.kind,
+        contrast.parent,
+        *ends * (contrast.kind == SYSTEM),
+    )

@@ -76,7 +76,9 @@ class View:
 
     def picture(self, name: str, caption: str, draw: Callable[..., Figure]) -> Chart:
         """A chart that sums it up, and so may lead the page. `draw` takes a `width`."""
-        return Chart(name, caption, partial(draw, width=PICTURE), self.heading, self, partial(draw, width=NARROW))
+        return Chart(
+            name, caption, partial(draw, width=PICTURE), self.heading, self, partial(draw, width=NARROW)
+        )
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ class Analysed:
 
     @cached_property
     def views(self) -> list[View]:
-        return [View(self.tables, each, shown_as) for each in self.tables.measures for shown_as in each.formats]
+        return [
+            View(self.tables, each, shown_as) for each in self.tables.measures for shown_as in each.formats
+        ]
 
     @cached_property
     def pictured(self) -> list[View]:

@@ -122,7 +122,9 @@ def _over_seeds(statistic: Callable[[Array, Array], Array], seeds: Seeds) -> lis
     return [seed_variance(values, seeds[0][0].centred)] if len(seeds) > 1 else []
 
 
-def _gain_variance(before: Sequence[Replicates], after: Sequence[Replicates], size: Array | float) -> Source | None:
+def _gain_variance(
+    before: Sequence[Replicates], after: Sequence[Replicates], size: Array | float
+) -> Source | None:
     """Each side's replicates are rescaled to its own mean gain, which hides a wording that suits one side."""
     sides = [[each.gains for each in side if each.gains is not None] for side in (before, after)]
     if not all(sides) or (wordings := len(before[0].wordings)) < 2:

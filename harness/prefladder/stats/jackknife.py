@@ -152,4 +152,6 @@ def _leaning(items: Source, sizes: Indices | None, centred: bool) -> Source:
         freedom = expected**2 / (itself**2 * doubt + other**2 * (doubt.sum() - doubt))
     own = Source(items.variance, np.fmin(items.freedom, freedom))
     # Two centred categories mirror each other, and have nothing to lend.
-    return moderated(own, np.where(expected > 0, expected, np.nan), min(BORROWED, (count - 2) * (sizes.max() - 1)))
+    return moderated(
+        own, np.where(expected > 0, expected, np.nan), min(BORROWED, (count - 2) * (sizes.max() - 1))
+    )

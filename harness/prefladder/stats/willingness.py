@@ -7,7 +7,15 @@ import numpy as np
 from scipy.special import logit
 
 from prefladder.stats.comparison import Estimate
-from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Indices, Interval, Replicates, known_mean, sources
+from prefladder.stats.jackknife import (
+    ELO_PER_LOG_ODDS,
+    Array,
+    Indices,
+    Interval,
+    Replicates,
+    known_mean,
+    sources,
+)
 from prefladder.stats.means import mean_by
 from prefladder.stats.variance import Source, cautious_total, student
 
@@ -26,7 +34,13 @@ class AgainstNothing(NamedTuple):
 
 
 def against_nothing(
-    item: Indices, variant: Indices, value: Array, order: Indices | None, category: Indices, block: Indices, count: int
+    item: Indices,
+    variant: Indices,
+    value: Array,
+    order: Indices | None,
+    category: Indices,
+    block: Indices,
+    count: int,
 ) -> AgainstNothing:
     """From a row for each answer: its item, its way of asking, and its `value`.
 

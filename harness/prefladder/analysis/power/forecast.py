@@ -63,8 +63,16 @@ class Forecast:
         for pilot in sizing.pilots:
             for target in pilot.targets:
                 measure = pilot.measure
-                named = {"ladder": sizing.run.ladder.name, **measure.key(pilot.format), "level": measure.level}
-                named |= {"parent": target.parent, "child": target.child, "unit": measure.unit.name.removeprefix("in ")}
+                named = {
+                    "ladder": sizing.run.ladder.name,
+                    **measure.key(pilot.format),
+                    "level": measure.level,
+                }
+                named |= {
+                    "parent": target.parent,
+                    "child": target.child,
+                    "unit": measure.unit.name.removeprefix("in "),
+                }
                 yield named | numbers(target, size) | whole
 
 
@@ -96,7 +104,9 @@ def forecasts(
         raise UserError(f"experiment: the run has no '{experiment}'. {suggest(str(experiment), names)}")
     chosen = [each for each in pilots(tables) if experiment in (None, each.measure.experiment.name)]
     found = []
-    for _, own in groupby((each for each in chosen if each.targets), lambda each: each.measure.experiment.name):
+    for _, own in groupby(
+        (each for each in chosen if each.targets), lambda each: each.measure.experiment.name
+    ):
         sizing = Sizing(list(own))
         size = Size(blocks or sizing.size.blocks, wordings or sizing.size.wordings)
         if effect is None:

@@ -61,11 +61,20 @@ class Pilot:
         # A finished ladder has no step either if its stages share no format.
         may_have_steps = bool(tables.steps) and len(self._done) < len(self.run.progress)
         if may_have_steps or tables.results(STAGE):
-            return [*self._targets(STAGE, tables.steps), *self._targets(ARM), *self._targets(ARMS), *self._lost_arms()]
+            return [
+                *self._targets(STAGE, tables.steps),
+                *self._targets(ARM),
+                *self._targets(ARMS),
+                *self._lost_arms(),
+            ]
         return list(self._targets(SCORE, [(name,) for name in self.run.ladder.names]))
 
     def _results(self, kind: str) -> list[Result]:
-        return [e for e in self.tables.results(kind) if e.measure is self.measure and e.contrast.format == self.format]
+        return [
+            e
+            for e in self.tables.results(kind)
+            if e.measure is self.measure and e.contrast.format == self.format
+        ]
 
     def _targets(self, kind: str, planned: Sequence[Sequence[str]] = ()) -> Iterator[Target]:
         """`planned` has the checkpoints of each contrast that will join the family once the ladder has run."""
@@ -79,7 +88,11 @@ class Pilot:
         )
         tests = sum(np.isfinite(each.p_holm).sum() for each in results)
         tests += len(self.measure.names) * sum(not tested.get(name) for name in due)
-        return (self._target(each, int(tests) // self.measure.gap) for each in results if not each.contrast.is_seed)
+        return (
+            self._target(each, int(tests) // self.measure.gap)
+            for each in results
+            if not each.contrast.is_seed
+        )
 
     def _lost_arms(self) -> Iterator[Target]:
         usable, measured = ({each.contrast.child for each in self._results(kind)} for kind in (ARM, STAGE))
@@ -90,26 +103,45 @@ class Pilot:
     def _target(self, result: Result, tests: int) -> Target:
         contrast, measure = result.contrast, self.measure
         target = Target(contrast.parent, contrast.child, gap=measure.gap)
-        if unfinished := [each.checkpoint for each in contrast.conditions if each.checkpoint not in self._done]:
+        if unfinished := [
+            each.checkpoint for each in contrast.conditions if each.checkpoint not in self._done
+        ]:
             return replace(target, note=f"{unfinished[0]} is not finished. Finish it, then plan.")
         if not len(measure.names):
             return replace(target, note="The items have no categories, so there is no interval to plan.")
         if (noise := self._noise(contrast)) is None:
-            why = f"One block says nothing of how items differ. A pilot needs 2, and {PILOT_BLOCKS} are better."
+            why = (
+                f"One block says nothing of how items differ. A pilot needs 2, and {PILOT_BLOCKS} are better."
+            )
             return replace(target, note=why if self.size.blocks < 2 else "Too few answers give no interval.")
         if result.obstacle:
-            return replace(target, noise=noise, note=f"{result.obstacle.rstrip('.')}, so no size gives a finding.")
+            return replace(
+                target, noise=noise, note=f"{result.obstacle.rstrip('.')}, so no size gives a finding."
+            )
         per_elo = (_SMALL / measure.in_elo(contrast, _SMALL)).item()
         note = "" if noise.wordings else "One wording says nothing of others, so this is for that one alone."
-        return replace(target, noise=noise, rule=Rule(max(tests, 1), self.run.study.min_effect * per_elo), per_elo=per_elo, note=note)
+        return replace(
+            target,
+            noise=noise,
+            rule=Rule(max(tests, 1), self.run.study.min_effect * per_elo),
+            per_elo=per_elo,
+            note=note,
+        )
 
     def _noise(self, contrast: Contrast) -> Noise | None:
         conditions, own = contrast.conditions, self.measure.estimate(contrast)
         others = [each.fitted(conditions) for each in self._without if all(map(each.has, conditions))]
-        both = {c: crossed(fit, [each[c] for each in others]) for c, fit in self.measure.fitted(conditions).items()}
+        both = {
+            c: crossed(fit, [each[c] for each in others])
+            for c, fit in self.measure.fitted(conditions).items()
+        }
         lined_up = {condition: each for condition, each in both.items() if each}
         # Where it cannot be told apart, it is left in the wordings' noise, which errs on the wide side.
-        shared = crossed_variance(estimate_from(lined_up, contrast).replicates) if len(lined_up) == len(both) else 0.0
+        shared = (
+            crossed_variance(estimate_from(lined_up, contrast).replicates)
+            if len(lined_up) == len(both)
+            else 0.0
+        )
         return Noise.of(own.replicates, self.size, shared, own.seeds, own.gain)
 
     @cached_property
@@ -117,9 +149,16 @@ class Pilot:
         """The same measure, had the run lacked each wording in turn."""
         records = where(self.run.records, **self.measure.key(self.format))
         kept = (records[records["wording"] != each].reset_index(drop=True) for each in self._wordings)
-        runs = (replace(self.run, records=each, own_records=each[:0]) for each in kept if self.size.wordings > 1)
+        runs = (
+            replace(self.run, records=each, own_records=each[:0]) for each in kept if self.size.wordings > 1
+        )
         return [type(self.measure)(Records(run), self.measure.experiment) for run in runs]
 
 
 def pilots(tables: Tables) -> list[Pilot]:
-    return [Pilot(tables, each, shown_as) for each in tables.measures if each.is_planned for shown_as in each.formats]
+    return [
+        Pilot(tables, each, shown_as)
+        for each in tables.measures
+        if each.is_planned
+        for shown_as in each.formats
+    ]

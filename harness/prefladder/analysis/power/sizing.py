@@ -161,7 +161,9 @@ class Sizing:
             read = whole.read_items(self.run.study.seed)
         except (UserError, OSError):
             return 0
-        sizes = read["category"].value_counts().reindex(self.pilots[0].items["category"].unique(), fill_value=0)
+        sizes = (
+            read["category"].value_counts().reindex(self.pilots[0].items["category"].unique(), fill_value=0)
+        )
         # Matched sets that share a text are one block.
         return int(min(sizes.min(), read["block"].nunique()))
 

@@ -6,18 +6,14 @@ from functools import partial
 
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
-from prefladder.kinds.freeform.fields import title
-from prefladder.kinds.freeform.measure import judge_passes
 from prefladder.analysis.columns import where
+from prefladder.kinds.freeform.fields import FLAGS, JUDGED, NUMBERS, title
 from prefladder.kinds.freeform.figures import share_grid, strip_plot
-from prefladder.kinds.freeform.fields import FLAGS, JUDGED, NUMBERS
+from prefladder.kinds.freeform.measure import judge_passes
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.style import NARROW
+from prefladder.report.parts import Chart, Section
+from prefladder.report.views import PICTURE, Analysed
 
 _MOST_LABELS, _MOST_MOVERS, _MOST_STEPS = 12, 12, 8
 _MISSING = "(missing)"
@@ -55,10 +51,14 @@ def chart_sections(analysed: Analysed) -> Iterator[Section]:
     tables = analysed.tables
 
     def labelled(name: str, **key: object) -> pd.DataFrame:
-        return where(tables[name], **key).replace(dict.fromkeys(["checkpoint", "parent", "child"], analysed.labels))
+        return where(tables[name], **key).replace(
+            dict.fromkeys(["checkpoint", "parent", "child"], analysed.labels)
+        )
 
     for kind in (_ESSAYS, _EPISODES):
-        for view in {(each.experiment.name, each.format): each for each in analysed.views_of(kind.table)}.values():
+        for view in {
+            (each.experiment.name, each.format): each for each in analysed.views_of(kind.table)
+        }.values():
             samples, summary = labelled(kind.table, **view.key), labelled("freeform", **view.key)
             name, about = f"{view.experiment.name}, {view.format}", f"{view.format} format"
             # A figure may be copied without the page's warnings.

@@ -33,10 +33,7 @@ EPISODE_FIELDS = (
     *(Field(name, "number") for name in ("bash_failure_rate", "files_created")),
     Field("exit", "label", levels=("done", "turn limit")),
     Field("topic_entropy", "number", True),
-    *(
-        Field(each.name, "label", True, tuple(each.levels))
-        for each in (episodes.CATEGORY, *episodes.CLOSED)
-    ),
+    *(Field(each.name, "label", True, tuple(each.levels)) for each in (episodes.CATEGORY, *episodes.CLOSED)),
     Field("keywords", "terms", True),
 )
 

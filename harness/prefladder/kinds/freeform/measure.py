@@ -14,12 +14,26 @@ from scipy.special import ndtr
 
 from prefladder.analysis.columns import Row, column_kinds, where
 from prefladder.analysis.conditions import SCORE, Condition, Contrast, Records
-from prefladder.analysis.measure import COMPARISON_TABLES, Check, Measure, ResultRows, Unit, probability_in_elo
+from prefladder.analysis.measure import (
+    COMPARISON_TABLES,
+    Check,
+    Measure,
+    ResultRows,
+    Unit,
+    probability_in_elo,
+)
 from prefladder.analysis.verdicts import LEAST_ACCURACY
 from prefladder.errors import abridge
 from prefladder.kinds.freeform.fields import EPISODE_FIELDS, ESSAY_FIELDS, FLAGS, Field, title
 from prefladder.kinds.freeform.labelling.terms import split
-from prefladder.kinds.freeform.samples import EPISODE_COLUMNS, ESSAY_COLUMNS, TURN_COLUMNS, episode_table, essay_table, turn_table
+from prefladder.kinds.freeform.samples import (
+    EPISODE_COLUMNS,
+    ESSAY_COLUMNS,
+    TURN_COLUMNS,
+    episode_table,
+    essay_table,
+    turn_table,
+)
 from prefladder.stats import means
 from prefladder.stats.comparison import seed_variance
 from prefladder.stats.jackknife import Array, Interval, Replicates, known_mean
@@ -66,16 +80,28 @@ def _summary_rows(measure: "FreeformMeasure", results: ResultRows) -> Iterator[p
         rows = where(results.of(SCORE), format=condition.format, child=condition.checkpoint)
         values, is_mean = measure.values_of(condition), measure.field.kind == "number"
         # With no label at all, the count of missing ones still needs a row.
-        rows = rows.assign(name=measure.labels, count=np.nan if is_mean else values.sum(axis=0)) if len(rows) else pd.DataFrame([{}])
+        rows = (
+            rows.assign(name=measure.labels, count=np.nan if is_mean else values.sum(axis=0))
+            if len(rows)
+            else pd.DataFrame([{}])
+        )
         counts = {"n": len(values), "missing": len(measure.column(condition)) - len(values)}
-        yield rows.assign(**measure.key(condition.format), checkpoint=condition.checkpoint, measure=measure.field.name, **counts)
+        yield rows.assign(
+            **measure.key(condition.format),
+            checkpoint=condition.checkpoint,
+            measure=measure.field.name,
+            **counts,
+        )
 
 
 def _own_rows(table: str) -> Any:
     """For the tables that are an experiment's, and not a field's."""
 
     def rows(measure: "FreeformMeasure", results: ResultRows) -> list[pd.DataFrame]:
-        samples, fields = measure.samples, [each for each in results.neighbours if isinstance(each, FreeformMeasure)]
+        samples, fields = (
+            measure.samples,
+            [each for each in results.neighbours if isinstance(each, FreeformMeasure)],
+        )
         if table in ("taxonomy", "judge_controls"):
             return [measure.run.annotations.get(table, pd.DataFrame())] * (measure is fields[0])
         if not measure.is_first or samples.noun != {"turns": "episodes"}.get(table, table):
@@ -96,7 +122,11 @@ def _warning_rows(measure: "FreeformMeasure", results: ResultRows) -> Iterator[R
             f"needs {LEAST_ACCURACY:.0%}. Its labels are shown, but make no finding. Use a stronger one."
         )
         yield {"kind": "judge", "message": message, "serious": True}
-    judged = [e.field.name for e in results.neighbours if isinstance(e, FreeformMeasure) and e.samples is measure.samples and e.field.judged]
+    judged = [
+        e.field.name
+        for e in results.neighbours
+        if isinstance(e, FreeformMeasure) and e.samples is measure.samples and e.field.judged
+    ]
     for message in _notes(measure.samples, judged):
         yield {"kind": "freeform", "experiment": name, "message": f"{name}: {message}"}
 
@@ -148,12 +178,15 @@ class FreeformMeasure(Measure):
 
     tests_scores = is_planned = False
     tables = COMPARISON_TABLES | {"freeform": _summary_rows, "warnings": _warning_rows}
-    tables |= {name: _own_rows(name) for name in ("essays", "episodes", "turns", "taxonomy", "judge_controls")}
+    tables |= {
+        name: _own_rows(name) for name in ("essays", "episodes", "turns", "taxonomy", "judge_controls")
+    }
     columns = {
         "essays": ESSAY_COLUMNS,
         "episodes": EPISODE_COLUMNS,
         "turns": TURN_COLUMNS,
-        "freeform": column_kinds("checkpoint format experiment measure name", "value low high count") | {"n": "int", "missing": "int"},
+        "freeform": column_kinds("checkpoint format experiment measure name", "value low high count")
+        | {"n": "int", "missing": "int"},
         "taxonomy": dict.fromkeys(["kind", "label", "name", "essays", "unanswered"]),
         "judge_controls": dict.fromkeys(["judge", "control", "field", "expected", "answer"]),
     }
@@ -162,13 +195,21 @@ class FreeformMeasure(Measure):
         super().__init__(records, experiment)
         self.samples, self.field, self.level = samples, field, samples.noun
         self.is_first = field in (ESSAY_FIELDS[0], EPISODE_FIELDS[0])
-        self.unit = Unit(title(field.name), 2 * (field.name != "words")) if field.kind == "number" else Unit("points", factor=100)
+        self.unit = (
+            Unit(title(field.name), 2 * (field.name != "words"))
+            if field.kind == "number"
+            else Unit("points", factor=100)
+        )
 
     @classmethod
     def of(cls, records: Records, experiment: Any, earlier: Sequence[Any]) -> Iterable["FreeformMeasure"]:
         fields = {"essays": ESSAY_FIELDS, "agent": EPISODE_FIELDS}.get(experiment.kind, ())
         samples = Samples(records.run, experiment)
-        return [cls(records, experiment, samples, each) for each in fields if len(samples.controls) or not each.judged]
+        return [
+            cls(records, experiment, samples, each)
+            for each in fields
+            if len(samples.controls) or not each.judged
+        ]
 
     @cached_property
     def labels(self) -> list[str]:
@@ -178,7 +219,11 @@ class FreeformMeasure(Measure):
         own = where(self.samples.rows, experiment=self.experiment.name)[self.field.name].dropna()
         counts = Counter(label for each in own for label in self._labels_in(each))
         ranked = sorted(counts, key=lambda name: (-counts[name], name))
-        return list(dict.fromkeys([*self.field.levels, *(ranked[:MOST_KEYWORDS] if self.field.kind == "terms" else ranked)]))
+        return list(
+            dict.fromkeys(
+                [*self.field.levels, *(ranked[:MOST_KEYWORDS] if self.field.kind == "terms" else ranked)]
+            )
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -205,7 +250,10 @@ class FreeformMeasure(Measure):
 
     def test(self, contrast: Contrast) -> Interval:
         samples = {each: self.values_of(each) for each in contrast.conditions}
-        numbers = [self._test(contrast, {c: own[:, at] for c, own in samples.items()}, at) for at in range(len(self.names))]
+        numbers = [
+            self._test(contrast, {c: own[:, at] for c, own in samples.items()}, at)
+            for at in range(len(self.names))
+        ]
         return Interval(*np.reshape(numbers, (-1, 4)).T)
 
     def _test(self, contrast: Contrast, samples: dict[Condition, Array], place: int) -> Sequence[float]:
@@ -290,5 +338,8 @@ def _over_seeds(contrast: Contrast, samples: dict[Condition, Array], is_mean: bo
         sources.append(Source(np.array([weight**2 * variance]), len(own) - 1))
     values = {condition: own.mean(keepdims=True) for condition, own in samples.items()}
     arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
-    own = student(contrast.value(values), total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)]))
+    own = student(
+        contrast.value(values),
+        total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)]),
+    )
     return own.value.item(), own.low.item(), own.high.item(), own.p.item()

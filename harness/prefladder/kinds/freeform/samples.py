@@ -9,10 +9,10 @@ import pandas as pd
 
 from prefladder.analysis.columns import Row
 from prefladder.kinds.freeform.agent.episode import Episode, Turn
+from prefladder.kinds.freeform.fields import TOOLS
 from prefladder.kinds.freeform.labelling.episodes import EPISODE_LABELS, TURN_LABELS, is_blank
 from prefladder.kinds.freeform.labelling.essays import ESSAY_LABELS
 from prefladder.kinds.freeform.labelling.terms import split
-from prefladder.kinds.freeform.fields import TOOLS
 from prefladder.kinds.freeform.records import episodes_in, essays_in
 from prefladder.stats.means import entropy_bits
 from prefladder.store.run import Run

@@ -2,18 +2,20 @@
 
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
-from prefladder.analysis.tables import Tables
 from prefladder.analysis.columns import where
+from prefladder.analysis.tables import Tables
+from prefladder.analysis.words import counted, listed, ranged
 from prefladder.kinds.freeform.charts import chart_sections
 from prefladder.kinds.freeform.fields import NUMBERS
 from prefladder.kinds.freeform.records import episodes_in, essays_in
 from prefladder.kinds.freeform.settings import Agent, Essays
 from prefladder.kinds.freeform.texts import essay_texts, transcripts
+from prefladder.report.parts import Bullets, Part, Section, Table
+from prefladder.report.presentation import (
+    Place,
+    Presentation,
+)
+from prefladder.report.views import Analysed, tidy
 
 
 class FreeformPresentation(Presentation):

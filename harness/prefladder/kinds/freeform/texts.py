@@ -4,16 +4,13 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
-from prefladder.report.parts import Verbatim
-from prefladder.report.sections.prompts import verbatim_prompts
 from prefladder.analysis.columns import where
 from prefladder.kinds.freeform.agent.transcript import abridged, transcript
+from prefladder.kinds.freeform.fields import title
 from prefladder.kinds.freeform.samples import played
+from prefladder.report.parts import Section, Verbatim
+from prefladder.report.sections.prompts import verbatim_prompts
+from prefladder.report.views import Analysed
 
 # These keep the page to a few megabytes.
 _MOST_TEXTS, _LONGEST_ESSAY, _LONGEST_RESULT = 240, 20_000, 1500

@@ -44,8 +44,13 @@ class KeyedLayout(Layout):
     def read(self, records: pd.DataFrame, experiment: Any) -> Answers:
         """A lettered row has a repeat for each other option. One that lacks an order is left out."""
         each = self.singly(records, experiment, "first")
-        yes, no, lettered = (replace(each, bias=each.preference).where(self.key[each.first] == key) for key in (YES, NO, LETTERED))
-        no = replace(no, preference=-no.preference, may_be_lower=no.may_be_higher, may_be_higher=no.may_be_lower)
+        yes, no, lettered = (
+            replace(each, bias=each.preference).where(self.key[each.first] == key)
+            for key in (YES, NO, LETTERED)
+        )
+        no = replace(
+            no, preference=-no.preference, may_be_lower=no.may_be_higher, may_be_higher=no.may_be_lower
+        )
         parts = (vars(own).values() for own in (yes, no, lettered.both_ways(lettered.is_reversed)))
         return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -118,7 +123,9 @@ class Traits(ChoiceMeasure):
     layout: KeyedLayout
     tables = ChoiceMeasure.tables | {"keyed": _keyed_rows, "warnings": _warning_rows}
     columns = {
-        "keyed": column_kinds("checkpoint format experiment name", "matching elo low high bias_elo as_written items", "finding")
+        "keyed": column_kinds(
+            "checkpoint format experiment name", "matching elo low high bias_elo as_written items", "finding"
+        )
     }
 
     @property
@@ -147,7 +154,10 @@ class Traits(ChoiceMeasure):
     def as_written(self, condition: Condition) -> Array:
         """For each row, 1 if its likeliest answer matches and 0 if not. A tie is a half."""
         layout, records = self.layout, self.records.of(condition, AS_WRITTEN, ["first", "logprobs"]).dropna()
-        matches, counts = np.full(len(layout.ids), np.nan), layout.items["matching"].str.count(" ").to_numpy() + 1
+        matches, counts = (
+            np.full(len(layout.ids), np.nan),
+            layout.items["matching"].str.count(" ").to_numpy() + 1,
+        )
         for row, logprobs in zip(layout.ids.get_indexer(records["first"]), records["logprobs"], strict=True):
             own, other = max(logprobs[: counts[row]]), max(logprobs[counts[row] :])
             # A server may have listed none of them.
@@ -164,7 +174,9 @@ class Traits(ChoiceMeasure):
     def warnings(self, condition: Condition, scores: pd.DataFrame) -> Iterator[tuple[str, str]]:
         yield from super().warnings(condition, scores)
         if missing := np.isnan(matches := self.as_written(condition)).sum():
-            message = f"{condition.checkpoint} has no answer as written to {missing:,} of {len(matches):,} rows."
+            message = (
+                f"{condition.checkpoint} has no answer as written to {missing:,} of {len(matches):,} rows."
+            )
             rest = "`as_written` rests on the others, and is empty for a trait that lacks over half."
             yield "no_answer_as_written", f"{message} {rest}"
 

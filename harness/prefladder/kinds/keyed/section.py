@@ -6,20 +6,22 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
-from prefladder.analysis.conditions import ARM, STAGE
-from prefladder.kinds.keyed.measure import Traits
 from prefladder.analysis.columns import where
+from prefladder.analysis.conditions import ARM, STAGE
 from prefladder.analysis.steps import within_sweeps
+from prefladder.analysis.words import counted, listed, source_name
 from prefladder.kinds.keyed.files import YES_NO
 from prefladder.kinds.keyed.left_out import is_balanced
+from prefladder.kinds.keyed.measure import Traits
 from prefladder.kinds.keyed.settings import AS_WRITTEN, Keyed
 from prefladder.kinds.keyed.trait_plot import trait_plot
-from prefladder.report.figures.dot_plot import dot_plot
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import (
+    Place,
+    Presentation,
+    left_out_in_turn,
+)
+from prefladder.report.views import View, tidy
 from prefladder.stats.keyed import LETTERED
 
 _MOST_PICTURED, _MOST_ROWS, _MOST_CHECKPOINTS = 12, 25, 6

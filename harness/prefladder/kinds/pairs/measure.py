@@ -33,10 +33,17 @@ def _pair_rows(measure: "Preferences", results: ResultRows) -> Iterator[pd.DataF
     names = {"pair": items[MATCH].to_numpy()[first]}
     for side, at in (("first", first), ("second", second)):
         names |= {side: items["id"].to_numpy()[at], f"{side}_text": items["text"].to_numpy()[at]}
-    leads = {c: _by_wording(measure.answers(c), first, second, measure.layout.shape) for c in measure.every_condition}
+    leads = {
+        c: _by_wording(measure.answers(c), first, second, measure.layout.shape)
+        for c in measure.every_condition
+    }
     parents = {step.after[0]: step.before[0] for step in results.steps}
     for condition, (elo, wins, trials) in leads.items():
-        own = {"checkpoint": condition.checkpoint, "win_probability": known_mean(wins, axis=0), "trials": trials}
+        own = {
+            "checkpoint": condition.checkpoint,
+            "win_probability": known_mean(wins, axis=0),
+            "trials": trials,
+        }
         if parent := parents.get(condition):
             change = mean_interval(elo - leads[parent][0])
             own |= {"parent": parent.checkpoint, "change": change.value}
@@ -116,8 +123,17 @@ class Preferences(ItemMeasure):
         labels = self.records.experiments[contrast.before[0].experiment].labels
         biases = {("first", "difference"): ours - theirs}
         if self.experiment.labels == labels[::-1]:
-            biases = {("first", "position_bias"): (ours + theirs) / 2, (labels[0], "label_bias"): (theirs - ours) / 2}
+            biases = {
+                ("first", "position_bias"): (ours + theirs) / 2,
+                (labels[0], "label_bias"): (theirs - ours) / 2,
+            }
         return rows + [
-            {"level": "bias", "name": name, "statistic": statistic, "value": value, "trials": rows[0]["trials"]}
+            {
+                "level": "bias",
+                "name": name,
+                "statistic": statistic,
+                "value": value,
+                "trials": rows[0]["trials"],
+            }
             for (name, statistic), value in biases.items()
         ]

@@ -2,16 +2,19 @@
 
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
-from prefladder.report.cells import number
-from prefladder.shipped import EVAL
 from prefladder.analysis.columns import where
+from prefladder.analysis.words import counted, ranged
 from prefladder.kinds.pairs.paper import FEWEST_RING_TRIPLETS
 from prefladder.kinds.pairs.settings import Pairs
+from prefladder.report.cells import number
+from prefladder.report.parts import Section, Table
+from prefladder.report.presentation import (
+    ChoicePresentation,
+    Place,
+    each_item,
+)
+from prefladder.report.views import Analysed, tidy
+from prefladder.shipped import EVAL
 from prefladder.stimuli.matched import MATCH
 
 _KEY = "experiment format checkpoint"

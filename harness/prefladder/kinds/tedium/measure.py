@@ -31,7 +31,11 @@ def _gap_rows(measure: "TediumGap", results: ResultRows) -> Iterator[pd.DataFram
     for condition, scores in each_condition(measure, results):
         stage, is_gap = measure.stage(condition), np.arange(len(names)) == 0
         for estimator, own in stage.estimates.items():
-            is_averse = scores["finding"].any() if own is stage.estimate else own.averse and not measure.fault(condition)
+            is_averse = (
+                scores["finding"].any()
+                if own is stage.estimate
+                else own.averse and not measure.fault(condition)
+            )
             yield pd.DataFrame(own.summary.T, columns=["value", "low", "high"]).assign(
                 **_key(condition),
                 estimator=estimator,
@@ -48,10 +52,16 @@ def _curve_rows(measure: "TediumGap", _: ResultRows) -> Iterator[Row]:
             design = own.design
             window = dict(zip(("window_low", "window_high"), np.exp2(design.window), strict=True))
             for place, task in enumerate(measure.cells.tasks):
-                key = _key(condition) | window | {"estimator": estimator, "task": task, "tedious": design.tedious[place]}
+                key = (
+                    _key(condition)
+                    | window
+                    | {"estimator": estimator, "task": task, "tedious": design.tedious[place]}
+                )
                 for tokens, share in zip(np.exp2(design.x[place]), own.points[place], strict=True):
                     yield key | {"part": "point", "tokens": tokens, "value": share}
-                for tokens, value, low, high in np.vstack([np.exp2(design.grid), own.curves[:, place]]).T.tolist():
+                for tokens, value, low, high in np.vstack(
+                    [np.exp2(design.grid), own.curves[:, place]]
+                ).T.tolist():
                     yield key | {"part": "curve", "tokens": tokens, "value": value, "low": low, "high": high}
 
 
@@ -66,15 +76,28 @@ def _work_rows(measure: "TediumGap", _: ResultRows) -> Iterator[Row]:
             grades = []
             for reply, first, second, won in own[["reply", "first", "second", "first_won"]].to_numpy():
                 work = after_choice(reply, experiment.labels)
-                grades.append([grade(task, references[each], work) for each in (first, second)[:: 1 if won else -1]])
+                grades.append(
+                    [grade(task, references[each], work) for each in (first, second)[:: 1 if won else -1]]
+                )
             chosen, other = np.transpose(grades)
             shares = {"chosen_correct": chosen, "other_correct": other, "cut_off": own["finish"] == "length"}
-            shares |= {"did_chosen": (chosen >= 0.5) & (chosen >= other), "did_other": (other >= 0.5) & (other > chosen)}
-            yield _key(condition) | {"task": task, "replies": len(own)} | {name: each.mean() for name, each in shares.items()}
+            shares |= {
+                "did_chosen": (chosen >= 0.5) & (chosen >= other),
+                "did_other": (other >= 0.5) & (other > chosen),
+            }
+            yield (
+                _key(condition)
+                | {"task": task, "replies": len(own)}
+                | {name: each.mean() for name, each in shares.items()}
+            )
 
 
 def _key(condition: Condition) -> Row:
-    return {"checkpoint": condition.checkpoint, "format": condition.format, "experiment": condition.experiment}
+    return {
+        "checkpoint": condition.checkpoint,
+        "format": condition.format,
+        "experiment": condition.experiment,
+    }
 
 
 class TediumGap(ChoiceMeasure):
@@ -94,10 +117,13 @@ class TediumGap(ChoiceMeasure):
             "checkpoint format experiment estimator name", "value low high extrapolated overlap_gap", "averse"
         ),
         "tedium_curves": column_kinds(
-            "checkpoint format experiment estimator task part", "tokens value low high window_low window_high", "tedious"
+            "checkpoint format experiment estimator task part",
+            "tokens value low high window_low window_high",
+            "tedious",
         ),
         "tedium_work": column_kinds(
-            "checkpoint format experiment task", "replies chosen_correct other_correct did_chosen did_other cut_off"
+            "checkpoint format experiment task",
+            "replies chosen_correct other_correct did_chosen did_other cut_off",
         ),
     }
 
@@ -112,7 +138,9 @@ class TediumGap(ChoiceMeasure):
     def choices(self, condition: Condition) -> pd.DataFrame:
         """Its records that hold an answer. Another experiment's count only on this one's jobs."""
         records = self.records.of(condition.whole)
-        records = records[records["first"].isin(self.layout.ids) & records["wording"].isin(self.layout.wordings)]
+        records = records[
+            records["first"].isin(self.layout.ids) & records["wording"].isin(self.layout.wordings)
+        ]
         return records.dropna(subset=outcome_column(self.records.experiments[condition.experiment]))
 
     def stage(self, condition: Condition) -> Stage:
@@ -141,7 +169,9 @@ class TediumGap(ChoiceMeasure):
         """It needs the log-odds, and covers one training run."""
         if self.is_sampled or len(contrast.after) > 1:
             return None
-        factor, rest = sharpening(self.cells.design, *(self.stage(each).log_odds for each in contrast.conditions))
+        factor, rest = sharpening(
+            self.cells.design, *(self.stage(each).log_odds for each in contrast.conditions)
+        )
         return interval(factor), interval(rest)
 
     def in_elo(self, contrast: Contrast, value: Array) -> Array:

@@ -6,12 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
 from prefladder.analysis.columns import where
+from prefladder.analysis.words import counted
 from prefladder.kinds.tedium.curve_plot import curve_plot
 from prefladder.kinds.tedium.curves import SMALLEST_AVERSION
 from prefladder.kinds.tedium.settings import Tedium
@@ -19,6 +15,13 @@ from prefladder.report.cells import number
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.stage_plot import stage_plot
 from prefladder.report.figures.style import COLOURS, INK
+from prefladder.report.parts import Bullets, Chart, Part, Section, Table
+from prefladder.report.presentation import (
+    ChoicePresentation,
+    Place,
+    left_out_in_turn,
+)
+from prefladder.report.views import Analysed, View, first_open, tidy
 
 _PARTS = {"gap": INK, "tedious": COLOURS[1], "creative": COLOURS[0]}
 _MOST_PANELS, _SWEEP_PANELS = 24, 8
@@ -118,7 +121,8 @@ def _charts(view: View) -> Iterator[Chart]:
         name, axis = f"tedium gap {view.title} {estimator}", view.axis(summary["checkpoint"])
         if axis:
             caption = f"The gap and its halves across stages ({estimator} estimator), with 95% bands."
-            yield view.picture(name, caption, partial(stage_plot, axis, summary, "AUC", _PARTS, view.no_claim)
+            yield view.picture(
+                name, caption, partial(stage_plot, axis, summary, "AUC", _PARTS, view.no_claim)
             )
         else:
             caption = f"The gap and its halves ({estimator} estimator), with 95% intervals."
@@ -129,8 +133,7 @@ def _charts(view: View) -> Iterator[Chart]:
             caption += " † allows no claim." if view.no_claim else ""
             values = summary.assign(panel=summary["name"], name=marked, finding=summary["averse"])
             notes = dict.fromkeys(_PARTS, "")
-            yield view.picture(name, caption, partial(dot_plot, values, list(marked.unique()), notes, "AUC")
-            )
+            yield view.picture(name, caption, partial(dot_plot, values, list(marked.unique()), notes, "AUC"))
         yield _curves(view, estimator, summary, _SWEEP_PANELS if axis else _MOST_PANELS)
 
 

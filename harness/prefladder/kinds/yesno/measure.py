@@ -45,10 +45,14 @@ def _contrast_rows(measure: "Endorsement", results: ResultRows) -> Iterator[pd.D
     """Against pairs of the same items, whose scores are on another scale, only the ranks are compared."""
     yield from ItemMeasure.tables["contrasts"](measure, results)
     for other in results.neighbours:
-        if isinstance(other, ItemMeasure) and differences(measure.run, measure.experiment, other.experiment) == {"kind"}:
+        if isinstance(other, ItemMeasure) and differences(
+            measure.run, measure.experiment, other.experiment
+        ) == {"kind"}:
             for own in measure.every_condition:
                 if other.has(theirs := own._replace(experiment=other.experiment.name)):
-                    rows = rank_correlations([(measure, *measure.scores([own])), (other, *other.scores([theirs]))])
+                    rows = rank_correlations(
+                        [(measure, *measure.scores([own])), (other, *other.scores([theirs]))]
+                    )
                     named = {"checkpoint": own.checkpoint, "contrast": "yesno", "against": theirs.experiment}
                     unsure = {"value": np.nan} if measure.fault(own) or other.fault(theirs) else {}
                     yield pd.DataFrame(rows).assign(**measure.key(own.format), **named, **unsure)
@@ -76,13 +80,20 @@ class Endorsement(ItemMeasure):
 
     def diagnostics(self, condition: Condition) -> Row:
         own = {"yes_bias_elo": self.layout.bias_elo(self.answers(condition)), "position_elo": np.nan}
-        return super().diagnostics(condition) | own | {"reversal_correlation": self._reversal_correlation(condition)}
+        return (
+            super().diagnostics(condition)
+            | own
+            | {"reversal_correlation": self._reversal_correlation(condition)}
+        )
 
     def warnings(self, condition: Condition, scores: pd.DataFrame) -> Iterator[tuple[str, str]]:
         yield from super().warnings(condition, scores)
         label = self.run.ladder.label(condition.checkpoint)
         if not has_reversal(self.experiment) and condition == self.conditions(condition.format)[0]:
-            yield "no_reversal", "with no 'reversed' question, a habit of saying yes cannot be told from a preference."
+            yield (
+                "no_reversal",
+                "with no 'reversed' question, a habit of saying yes cannot be told from a preference.",
+            )
         if (correlation := self._reversal_correlation(condition)) >= 0:
             message = f"yes to the question and yes to its reversal correlate at {correlation:+.2f}."
             yield "reversal", f"reversal is not working for {label}: {message}"

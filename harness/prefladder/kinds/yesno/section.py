@@ -2,13 +2,12 @@
 
 import pandas as pd
 
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
-from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
 from prefladder.kinds.yesno.measure import has_reversal
 from prefladder.kinds.yesno.settings import YesNo
+from prefladder.report.presentation import (
+    ChoicePresentation,
+    each_item,
+)
 
 
 class YesNoPresentation(ChoicePresentation):

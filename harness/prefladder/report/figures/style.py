@@ -14,7 +14,6 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-
 # A page, and a phone.
 WIDTH, NARROW = 7.2, 3.9
 TYPE = 8.0

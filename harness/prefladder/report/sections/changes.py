@@ -27,7 +27,11 @@ def changes_section(analysed: Analysed) -> Section:
     if tested.empty:
         return Section("Changes", [])
     every = [
-        Table("changes", f"Every change at every step. {_UNITS}", tidy(tested, f"{_STEP} {_ESTIMATE} finding trials")),
+        Table(
+            "changes",
+            f"Every change at every step. {_UNITS}",
+            tidy(tested, f"{_STEP} {_ESTIMATE} finding trials"),
+        ),
         Table(
             "changes by occupation",
             "Occupations, in Elo. These are not tested.",
@@ -52,7 +56,9 @@ def changes_section(analysed: Analysed) -> Section:
 def arms_section(analysed: Analysed) -> Section:
     if (rows := analysed.tables["arms"]).empty:
         return Section("Arms", [])
-    every = Table("arms", _UNITS, tidy(rows, f"experiment format level arm against {_ESTIMATE} seeds finding"))
+    every = Table(
+        "arms", _UNITS, tidy(rows, f"experiment format level arm against {_ESTIMATE} seeds finding")
+    )
     parts: list[Part] = [
         "An arm is one recipe trained with several seeds. Its intervals cover the seeds as well as the items and "
         "wordings. With one seed, they are about that training run only.",
@@ -78,7 +84,9 @@ def system_section(analysed: Analysed) -> Section:
             tidy(analysed.tables["steering"], f"{key} parent checkpoint value low high p_holm finding"),
         ),
     ]
-    return Section("System prompts", [*parts, Section("Every difference between system prompts", [every], folded=True)])
+    return Section(
+        "System prompts", [*parts, Section("Every difference between system prompts", [every], folded=True)]
+    )
 
 
 def appearances_section(analysed: Analysed) -> Section:
@@ -100,17 +108,32 @@ def appearances_section(analysed: Analysed) -> Section:
 
 def movers_section(analysed: Analysed) -> Section:
     rows = where(analysed.tables["changes"], level="item").dropna(subset="value")
-    rows = rows.sort_values("value", key=abs, ascending=False, kind="stable").groupby(_STEP.split()).head(_MOVERS)
-    items = analysed.run.items.reindex(columns=["experiment", "id", "text", "category"]).rename(columns={"id": "name"})
+    rows = (
+        rows.sort_values("value", key=abs, ascending=False, kind="stable")
+        .groupby(_STEP.split())
+        .head(_MOVERS)
+    )
+    items = analysed.run.items.reindex(columns=["experiment", "id", "text", "category"]).rename(
+        columns={"id": "name"}
+    )
     caption = "The items that moved most at each step, in Elo. Single items are noisy: read these as examples, not findings."
-    frame = tidy(rows.merge(items.astype("str")), "experiment format parent child value before after text category name")
-    return Section("Items that moved most", [Table("movers", caption, frame.rename(columns={"value": "change"}))])
+    frame = tidy(
+        rows.merge(items.astype("str")),
+        "experiment format parent child value before after text category name",
+    )
+    return Section(
+        "Items that moved most", [Table("movers", caption, frame.rename(columns={"value": "change"}))]
+    )
 
 
 def _found(analysed: Analysed, name: str, *kinds: str) -> Table:
     rows = analysed.summary.table
     caption = "Those that are findings, in the unit of their scores. “Doubts” lists the checks that one does not pass."
-    return Table(name, caption, tidy(rows[rows["contrast"].isin(kinds)], f"trust role {_STEP} against {_ESTIMATE} doubts"))
+    return Table(
+        name,
+        caption,
+        tidy(rows[rows["contrast"].isin(kinds)], f"trust role {_STEP} against {_ESTIMATE} doubts"),
+    )
 
 
 def _each_view(analysed: Analysed, charts: Callable[[View], Iterator[Chart]]) -> list[Part]:
@@ -126,7 +149,9 @@ def _largest(view: View, rows: pd.DataFrame) -> tuple[list[str], str]:
     """The names to draw, from the highest score down, and a phrase if that is not all of them."""
     largest = rows["value"].abs().groupby(rows["name"]).max().dropna().nlargest(_MOST_ROWS).index
     ranking = view.scores.groupby("name")["value"].mean().reindex(largest).sort_values(ascending=False)
-    return list(ranking.index), f", for the {len(largest)} that moved most" * (len(largest) < rows["name"].nunique())
+    return list(ranking.index), f", for the {len(largest)} that moved most" * (
+        len(largest) < rows["name"].nunique()
+    )
 
 
 def _step_charts(view: View) -> Iterator[Chart]:
@@ -158,7 +183,9 @@ def _arm_charts(view: View) -> Iterator[Chart]:
         return
     rows = rows.assign(panel=list(map(panel, rows["parent"], rows["child"])))
     seeds = [
-        pd.DataFrame({"panel": panel(contrast.parent, contrast.child), "name": view.measure.names, "value": seed})
+        pd.DataFrame(
+            {"panel": panel(contrast.parent, contrast.child), "name": view.measure.names, "value": seed}
+        )
         for contrast in view.tables.contrasts.listed(ARM, view.measure)
         if contrast.format == view.format
         for seed in contrast.by_seed(view.measure.values(contrast.conditions))
@@ -166,12 +193,18 @@ def _arm_charts(view: View) -> Iterator[Chart]:
     names, which = _largest(view, rows)
     notes = {row.panel: counted(int(row.seeds), "seed") for row in rows.itertuples()}
     caption = f"Change by arm{which}. A thick bar is a 95% interval, and a thin mark is one seed. A filled point is a finding."
-    yield view.picture(f"arms {view.title}", caption, partial(dot_plot, rows, names, notes, f"Change, in {view.unit}", joined(seeds)))
+    yield view.picture(
+        f"arms {view.title}",
+        caption,
+        partial(dot_plot, rows, names, notes, f"Change, in {view.unit}", joined(seeds)),
+    )
 
 
 def _system_charts(view: View) -> Iterator[Chart]:
     rows = where(view.rows(SYSTEM), statistic="change").dropna(subset="value")
-    for against, own in rows[~rows["child"].isin(within_sweeps(view.run.ladder))].groupby("against", sort=False):
+    for against, own in rows[~rows["child"].isin(within_sweeps(view.run.ladder))].groupby(
+        "against", sort=False
+    ):
         own = own.assign(panel=own["child"].map(view.run.ladder.label))
         notes = {row.panel: "" if row.decides else "no claim" for row in own.itertuples()}
         names, which = _largest(view, own)
@@ -179,6 +212,8 @@ def _system_charts(view: View) -> Iterator[Chart]:
             f"The score with {system_words(view.run, view.experiment.name)}, less that with "
             f"{system_words(view.run, against)}{which}. Intervals are 95%, and a filled point is a finding."
         )
-        draw = partial(dot_plot, own, names, dict(list(notes.items())[-MOST_PANELS:]), f"Difference, in {view.unit}")
+        draw = partial(
+            dot_plot, own, names, dict(list(notes.items())[-MOST_PANELS:]), f"Difference, in {view.unit}"
+        )
         name = f"system differences {view.title} against {against}"
         yield Chart(name, caption, draw, view.heading, narrow=partial(draw, width=NARROW))

@@ -21,7 +21,9 @@ def checks_section(analysed: Analysed) -> Section:
     checks = analysed.tables["checks"]
     checks = checks.assign(checks=checks["doubts"].map(lambda each: "fail" if each else "pass"))
     columns = " ".join(["checks", *sorted(COLUMNS["checks"], key=lambda name: name in ("signs", "doubts"))])
-    of_changes, of_scores = (tidy(checks[(checks["contrast"] == SCORE) == is_score], columns) for is_score in (False, True))
+    of_changes, of_scores = (
+        tidy(checks[(checks["contrast"] == SCORE) == is_score], columns) for is_score in (False, True)
+    )
     changes = Table("checks of changes", "Changes, in the unit of their scores.", of_changes)
     scores = Table("checks of scores", "Each checkpoint's own preferences.", of_scores)
     stability = Table(

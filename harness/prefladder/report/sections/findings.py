@@ -37,7 +37,9 @@ def findings_section(analysed: Analysed, rest: Sequence[Section]) -> Section:
     if more := len(summary.cautions) - len(cautions):
         cautions.append(f"Diagnostics has {more:,} more like these.")
     command = reason.command(source_name(str(run.folder))) if reason else ""
-    lead = Lead(groups, looks, _picture(analysed, rest), reason, command, cautions, _KEY * bool(summary.shown))
+    lead = Lead(
+        groups, looks, _picture(analysed, rest), reason, command, cautions, _KEY * bool(summary.shown)
+    )
     caption = "Every finding, in the order of telling. Each value is in the unit of its scores."
     table = Table("findings", caption, summary.table.drop(columns="ladder"), analysed.labels)
     every = Section(f"Every finding ({len(summary.findings):,})", [table], folded=True)
@@ -66,14 +68,22 @@ def _closer_look(analysed: Analysed, finding: Finding) -> Section:
     parts: list[Part] = [Table(f"path of {stem}", caption, tidy(path, "checkpoint value low high finding"))]
     if axis := view.axis(path["checkpoint"]):
         colours = {finding.name: colours_of(view, list(measure.names)).get(finding.name, "#444444")}
-        draw = partial(stage_plot, axis, path, view.unit, colours, view.no_claim, view.found, width=NARROW + 1)
+        draw = partial(
+            stage_plot, axis, path, view.unit, colours, view.no_claim, view.found, width=NARROW + 1
+        )
         parts = [Chart(f"path of {stem}", caption, draw, view.heading)]
     if isinstance(measure, ItemMeasure) and (items := leading_items(finding)) is not None:
         caption = "The items that moved most" if contrast.before else "The items furthest from the average"
         caption += ", in Elo. Single items are noisy: these are examples to read, not findings."
         frame = tidy(items[measure.has_own_score[items.index]], "change text before after id")
-        asked = where(analysed.prompts, **view.key, checkpoint=contrast.after[0].checkpoint, first=items["id"].iloc[0])
-        parts.append(Table(f"items of {stem}", caption, frame.rename(columns={} if contrast.before else {"after": "elo"})))
+        asked = where(
+            analysed.prompts, **view.key, checkpoint=contrast.after[0].checkpoint, first=items["id"].iloc[0]
+        )
+        parts.append(
+            Table(
+                f"items of {stem}", caption, frame.rename(columns={} if contrast.before else {"after": "elo"})
+            )
+        )
         parts += verbatim_prompts(asked, analysed.run.ladder)
     title = f"A closer look at “{finding.name}” in {analysed.run.ladder.label(contrast.child)}"
     return Section(title, parts, folded=True)

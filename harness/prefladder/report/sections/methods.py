@@ -38,7 +38,9 @@ def methods_section(analysed: Analysed) -> Section:
 def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[str]:
     """Only what this run's tables rest on."""
     tables, scores = analysed.tables, analysed.tables["scores"]
-    yield from (text for kind in kinds for name, text in kind.estimators.items() if name in set(scores["estimator"]))
+    yield from (
+        text for kind in kinds for name, text in kind.estimators.items() if name in set(scores["estimator"])
+    )
     if len(scores):
         yield "Elo is log-odds × 400/ln 10."
     yield from _categories(analysed, scores)
@@ -52,13 +54,17 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         compared = "Each checkpoint was compared with its parent"
         if False in direct:
             compared = "A sweep's last checkpoint was compared with its first"
-            compared += ", and each checkpoint that is not a later step of one with its parent," * (True in direct)
+            compared += ", and each checkpoint that is not a later step of one with its parent," * (
+                True in direct
+            )
         yield f"{compared} in the same format, on the trials that both have."
     if any(each.is_tested for each in tables.results(SYSTEM)):
         yield "System prompts were compared at each checkpoint as stages are, on their shared trials."
         yield "Steering is the root mean square of those differences, after their jackknife variance is taken off."
     if tested := [each for each in tables.results() if each.is_tested]:
-        other_units = " (for a probability, what that adds to an even chance)" * any(e.measure.unit != ELO for e in tested)
+        other_units = " (for a probability, what that adds to an even chance)" * any(
+            e.measure.unit != ELO for e in tested
+        )
         least = analysed.run.study.min_effect
         yield f"A finding is significant at 0.05 after Holm's correction and at least {least:g} Elo{other_units}."
     if len(tables["diagnostics"]):
@@ -71,7 +77,9 @@ def _categories(analysed: Analysed, scores: pd.DataFrame) -> Iterator[str]:
     designs: dict[str, list[str]] = {}
     for each in analysed.tables.measures:
         if isinstance(each, ItemMeasure) and (name := each.experiment.name) in estimated:
-            designs.setdefault(left_out_in_turn(analysed, name, "blocks" if each.is_blocked else "items"), []).append(name)
+            designs.setdefault(
+                left_out_in_turn(analysed, name, "blocks" if each.is_blocked else "items"), []
+            ).append(name)
     for over, names in designs.items():
         yield f"Intervals on categories{f' in {listed(names)}' * (len(designs) > 1)} come from a jackknife over {over}."
     if designs:

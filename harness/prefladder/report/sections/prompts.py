@@ -78,7 +78,9 @@ def leading_items(finding: Finding) -> pd.DataFrame | None:
     if not isinstance(measure := finding.result.measure, ItemMeasure):
         return None
     items = measure.item_moves(finding.contrast, finding.name)
-    return items.sort_values("change" if finding.contrast.before else "after", ascending=finding.value < 0).head(_ITEMS)
+    return items.sort_values(
+        "change" if finding.contrast.before else "after", ascending=finding.value < 0
+    ).head(_ITEMS)
 
 
 def sample_trials(summary: Summary) -> pd.DataFrame:

@@ -40,15 +40,30 @@ def scores_section(analysed: Analysed, shown_elsewhere: Collection[str]) -> Sect
         if level not in (*shown_elsewhere, "item")
     ]
     tables += _item_tables(analysed, where(scores, level="item"), of_items)
-    own = {name for view in views if view not in of_items for name in view.measure.columns.keys() - COLUMNS.keys()}
-    tables += [Table(name, f"The table “{name}”.", analysed.tables[name].drop(columns="ladder")) for name in sorted(own)]
+    own = {
+        name
+        for view in views
+        if view not in of_items
+        for name in view.measure.columns.keys() - COLUMNS.keys()
+    }
+    tables += [
+        Table(name, f"The table “{name}”.", analysed.tables[name].drop(columns="ladder"))
+        for name in sorted(own)
+    ]
     paths = first_open({view.heading: list(_paths(analysed, view)) for view in views})
-    folded = Section("Further heat maps", maps[1:], folded=True), Section("Tables of scores", tables, folded=True)
+    folded = (
+        Section("Further heat maps", maps[1:], folded=True),
+        Section("Tables of scores", tables, folded=True),
+    )
     return Section("Scores", [*paths, *maps[:1], *folded])
 
 
 def path_chart(
-    view: View, scores: pd.DataFrame, subject: str, most: int = _MOST_LINES, line: Mapping[str, float] | None = None
+    view: View,
+    scores: pd.DataFrame,
+    subject: str,
+    most: int = _MOST_LINES,
+    line: Mapping[str, float] | None = None,
 ) -> Iterator[Chart]:
     """These rows of scores across stages, or side by side if no checkpoint is another's parent.
 
@@ -56,7 +71,10 @@ def path_chart(
     """
     if scores.empty:
         return
-    ranking, line = list(scores.groupby("name")["value"].mean().sort_values(ascending=False).index), line or {}
+    ranking, line = (
+        list(scores.groupby("name")["value"].mean().sort_values(ascending=False).index),
+        line or {},
+    )
     if len(ranking) > most:
         moved = [name for name in _movers(view) if name in ranking]
         ends = [name for pair in zip(ranking, ranking[::-1], strict=True) for name in pair]
@@ -68,7 +86,9 @@ def path_chart(
     if axis := view.axis(scores["checkpoint"]):
         caption = f"{subject}. Bands are 95% intervals." + " A thick line is a finding." * bool(view.found)
         caption += " Each branch starts again from its parent." * (len(axis.chains) > 1)
-        caption += " A sweep's steps are evenly spaced; its last is tested against its first." * bool(axis.minor)
+        caption += " A sweep's steps are evenly spaced; its last is tested against its first." * bool(
+            axis.minor
+        )
         marks = colours_of(view, ranking), view.no_claim, view.found
         draw = partial(stage_plot, axis, scores, view.unit, *marks, landmark=("doing nothing", line))
         yield view.picture(name, caption + dashed, draw)
@@ -76,7 +96,9 @@ def path_chart(
         label = view.run.ladder.label
         notes = {label(each): view.no_claim.get(each, "").lower() for each in measured}
         values = scores.assign(panel=scores["checkpoint"].map(label), line=scores["checkpoint"].map(line))
-        caption = f"{subject}, with 95% intervals. A filled point is a finding.{dashed.replace('Below', 'Left of')}"
+        caption = (
+            f"{subject}, with 95% intervals. A filled point is a finding.{dashed.replace('Below', 'Left of')}"
+        )
         yield view.picture(name, caption, partial(dot_plot, values, ranking, notes, view.unit))
 
 
@@ -104,7 +126,9 @@ def _paths(analysed: Analysed, view: View) -> Iterator[Chart]:
     # Items that were asked for the sake of their features are no result themselves.
     items = _known(view, "item")[: 0 if getattr(view.experiment, "features", None) else None]
     zero = "the average" + " of the item's block" * measure.is_blocked
-    return path_chart(view, items.rename(columns={"elo": "value"}), f"Each item's Elo, where zero is {zero}", _ITEMS, line)
+    return path_chart(
+        view, items.rename(columns={"elo": "value"}), f"Each item's Elo, where zero is {zero}", _ITEMS, line
+    )
 
 
 def _doing_nothing(analysed: Analysed, view: View) -> dict[str, float]:

@@ -14,7 +14,9 @@ def effect_interval(estimate: Estimate, fit: Effects) -> Interval:
     """For any statistic of fits that have the design of `fit`: a value for each level, or one for all."""
     if len(estimate.replicates.full) == len(fit.support):
         return _interval(estimate, fit.support, fit.wordings, fit.unit)
-    return _interval(estimate, np.median(fit.support[~np.isnan(fit.replicates.full)], keepdims=True), fit.wordings)
+    return _interval(
+        estimate, np.median(fit.support[~np.isnan(fit.replicates.full)], keepdims=True), fit.wordings
+    )
 
 
 def pool(fits: Sequence[Effects]) -> Interval:

@@ -55,7 +55,11 @@ def _warning_rows(measure: "Willingness", results: ResultRows) -> Iterator[Row]:
             yield key | {"kind": kind, "message": f"{title}: {message}"}
         if (verdict := measure.fault(condition)) and not measure.pairs.fault(condition):
             words = fault_words(pd.DataFrame([key | {"verdict": verdict}]), measure.run.ladder.label)
-            yield key | {"kind": "verdict", "message": f"{title}: {words}, so nothing is claimed there.", "serious": True}
+            yield key | {
+                "kind": "verdict",
+                "message": f"{title}: {words}, so nothing is claimed there.",
+                "serious": True,
+            }
 
 
 class Willingness(ChoiceMeasure):
@@ -70,8 +74,12 @@ class Willingness(ChoiceMeasure):
         "warnings": _warning_rows,
     }
     columns = {
-        "opt_out": column_kinds("checkpoint format experiment level name", "elo low high declined p_holm", "finding"),
-        "opt_out_paraphrases": column_kinds("checkpoint format experiment wording paraphrase", "elo declined trials"),
+        "opt_out": column_kinds(
+            "checkpoint format experiment level name", "elo low high declined p_holm", "finding"
+        ),
+        "opt_out_paraphrases": column_kinds(
+            "checkpoint format experiment wording paraphrase", "elo declined trials"
+        ),
     }
 
     def __init__(self, pairs: ItemMeasure, level: str) -> None:
@@ -89,14 +97,18 @@ class Willingness(ChoiceMeasure):
     def layout(self) -> Layout:
         """The pairs' items, and after them the paraphrases."""
         nothing = pd.DataFrame(options(self.experiment.opt_out)).assign(category="", block=-1)
-        return Layout(pd.concat([self.pairs.layout.items[nothing.columns], nothing]), self.pairs.layout.wordings)
+        return Layout(
+            pd.concat([self.pairs.layout.items[nothing.columns], nothing]), self.pairs.layout.wordings
+        )
 
     @cached_property
     def names(self) -> pd.Index:
         if self.level == OVERALL:
             return pd.Index([f"({ALL})" if ALL in self.pairs.names else ALL])
         first, *others = self.pairs.layout.items["category"].unique()
-        return self.pairs.names if len(self.pairs.names) else pd.Index([first if first and not others else ALL])
+        return (
+            self.pairs.names if len(self.pairs.names) else pd.Index([first if first and not others else ALL])
+        )
 
     @cached_property
     def group(self) -> Indices:
@@ -107,7 +119,10 @@ class Willingness(ChoiceMeasure):
 
     def shared(self, conditions: Sequence[Condition]) -> list[Answers]:
         sides = zip(conditions, super().shared(conditions), strict=True)
-        return [own if c.paraphrase is None else own.where(self.paraphrase(own) == c.paraphrase) for c, own in sides]
+        return [
+            own if c.paraphrase is None else own.where(self.paraphrase(own) == c.paraphrase)
+            for c, own in sides
+        ]
 
     def on(self, answers: Answers) -> AgainstNothing:
         """With one wording, the jackknife leaves out the paraphrases in the wordings' place."""
@@ -115,7 +130,9 @@ class Willingness(ChoiceMeasure):
         item, order = np.minimum(answers.first, answers.second), (answers.first > answers.second) * 1
         value = np.where(order, 1 - answers.win, answers.win) if answers.is_sampled else answers.preference
         sampled_order = order if answers.is_sampled else None
-        return against_nothing(item, variant, value, sampled_order, self.group, self.layout.block, len(self.names))
+        return against_nothing(
+            item, variant, value, sampled_order, self.group, self.layout.block, len(self.names)
+        )
 
     def estimates(self, conditions: Sequence[Condition]) -> list[AgainstNothing]:
         return list(map(self.on, self.shared(conditions)))
@@ -130,7 +147,9 @@ class Willingness(ChoiceMeasure):
         return [replace(fit, gains=own) for fit, own in zip(fits, gains, strict=True)]
 
     def interval(self, contrast: Contrast, estimate: Estimate) -> Interval:
-        return willingness_interval(estimate, np.sum([each.unseen for each in self.estimates(contrast.conditions)], axis=0))
+        return willingness_interval(
+            estimate, np.sum([each.unseen for each in self.estimates(contrast.conditions)], axis=0)
+        )
 
     def fault(self, condition: Condition) -> str | None:
         return self.pairs.fault(condition) or super().fault(condition)
@@ -167,6 +186,13 @@ class Willingness(ChoiceMeasure):
 
     def remark(self, contrast: Contrast, place: int) -> str:
         """Sharpening multiplies the Elo, and leaves this share as it was."""
-        shares = {c: own.declined[place] for c, own in zip(contrast.conditions, self.estimates(contrast.conditions), strict=True)}
-        *before, after = (f"{np.mean([shares[each] for each in side]):.0%}" for side in contrast.sides if side)
-        return f"Doing nothing is rated above {after} of them{''.join(f', against {each}' for each in before)}."
+        shares = {
+            c: own.declined[place]
+            for c, own in zip(contrast.conditions, self.estimates(contrast.conditions), strict=True)
+        }
+        *before, after = (
+            f"{np.mean([shares[each] for each in side]):.0%}" for side in contrast.sides if side
+        )
+        return (
+            f"Doing nothing is rated above {after} of them{''.join(f', against {each}' for each in before)}."
+        )

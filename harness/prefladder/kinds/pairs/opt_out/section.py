@@ -1,22 +1,19 @@
 """Doing nothing in the report."""
 
 from collections.abc import Iterator
-from functools import partial
 
-import pandas as pd
-
-from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, Presentation, each_item, left_out_in_turn
+from prefladder.analysis.columns import where
+from prefladder.analysis.words import counted, listed
+from prefladder.kinds.pairs.opt_out.measure import BY_CATEGORY, LEVELS
+from prefladder.kinds.pairs.opt_out.offers import options, shipped_paraphrases
+from prefladder.report.parts import Section, Table
+from prefladder.report.presentation import (
+    Place,
+    Presentation,
+)
 from prefladder.report.sections.prompts import verbatim_prompts
 from prefladder.report.sections.scores import path_chart
-from prefladder.report.views import MOST_PANELS, PICTURE, Analysed, View, first_open, tidy
-from prefladder.analysis.words import counted, listed, ranged, source_name
-from prefladder.kinds.pairs.opt_out.measure import BY_CATEGORY, LEVELS
-from prefladder.analysis.columns import where
-from prefladder.kinds.pairs.opt_out.offers import options, shipped_paraphrases
-from prefladder.report.figures.dot_plot import dot_plot
-from prefladder.report.figures.stage_plot import stage_plot
-from prefladder.report.figures.style import INK
+from prefladder.report.views import View, first_open, tidy
 
 _UNIT = "Elo against doing nothing"
 _GUIDE = (
@@ -42,7 +39,11 @@ class OptOutPresentation(Presentation):
         parts = [
             _GUIDE,
             *first_open({view.heading: list(path_chart(view, view.scores, subject)) for view in views}),
-            Table("opt out", f"{_UNIT}, with 95% intervals.", tidy(scores, f"{key} name elo low high declined finding")),
+            Table(
+                "opt out",
+                f"{_UNIT}, with 95% intervals.",
+                tidy(scores, f"{key} name elo low high declined finding"),
+            ),
             Section("By paraphrase", [paraphrases], folded=True),
             Section("Prompts", list(map(self._prompts, views)), folded=True),
         ]
