@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from prefladder.stats import bradley_terry
@@ -71,7 +72,7 @@ class Answers:
             may_be_higher=one.may_be_higher | other.may_be_lower,
         )
 
-    def mean_by_group(self, group: Indices, count: int, for_first: Array, for_second: Array) -> Array:
+    def mean_by_group(self, group: Indices, count: int, for_first: ArrayLike, for_second: ArrayLike) -> Array:
         """For each group of items, the mean over the prompts that offer one of them against something else."""
         one, other = group[self.first], group[self.second]
         is_pair = self.first != self.second

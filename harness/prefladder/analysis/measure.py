@@ -242,10 +242,13 @@ class Measure:
 
     @property
     def items_asked(self) -> str:
-        """Measures that agree in this and in `level` can find the same thing."""
-        return str(
-            self.experiment.model_dump_json(include={"kind", "items", "source", "columns", "question"})
-        )
+        keys = {"kind", "items", "source", "columns", "question"}
+        return str(self.experiment.model_dump_json(include=keys))
+
+    @property
+    def topic(self) -> Hashable:
+        """Measures that agree in this can find the same thing, which is then told once."""
+        return self.items_asked, self.level
 
     def subject(self, name: str) -> str:
         return f"“{name}”"

@@ -99,7 +99,11 @@ class Result:
         before, after = self.side_means(measure.values(contrast.conditions))
         own = {"name": measure.names, "statistic": "change" if contrast.before else "score"}
         own |= {"p_holm": self.p_holm, "finding": self.finding, "decides": not self.obstacle}
-        own |= {"role": np.where(self.finding, self.roles, None), "before": before, "after": after}
+        own |= {
+            "role": pd.Series(self.roles, dtype="str").where(self.finding),
+            "before": before,
+            "after": after,
+        }
         parts = [pd.DataFrame(key | own | limits(self.interval))]
         if split := self.split:
             whole = ["all"] if len(measure.names) > 1 else measure.names

@@ -1,6 +1,7 @@
 """Steering: how far a change of system prompt moves another measure. Stages and arms then compare that."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ def _rows(measure: "Steering", results: ResultRows) -> list[pd.DataFrame]:
 
 class Steering(Measure):
     level = "steering"
+    against: str
     names = ("steering",)
     tests_scores = is_planned = False
     contrasts = (SCORE, STAGE, ARM)
@@ -88,8 +90,8 @@ class Steering(Measure):
         return f"How far a system prompt steers {self.steered.question[0].lower()}{self.steered.question[1:]}"
 
     @property
-    def items_asked(self) -> str:
-        return f"{self.steered.items_asked} {self.steered.level} {self.against} {self.experiment.name}"
+    def topic(self) -> Hashable:
+        return self.steered.items_asked, self.steered.level, self.against, self.experiment.name
 
     def moves(self, name: str, rises: bool) -> str:
         start, end = (system_words(self.run, each) for each in (self.against, self.experiment.name))
@@ -100,4 +102,10 @@ class Steering(Measure):
 
     def _differences(self, conditions: Sequence[Condition]) -> dict[Condition, Replicates]:
         fits = self.steered.fitted(self._with_other_prompt(conditions))
-        return {c: apply(np.subtract, fits[c], fits[c._replace(experiment=self.against)]) for c in conditions}
+        return {c: _difference(fits[c], fits[c._replace(experiment=self.against)]) for c in conditions}
+
+
+def _difference(one: Replicates, other: Replicates) -> Replicates:
+    """At one gain for both, so that a wording which suits only one prompt counts as noise."""
+    gains = None if one.gains is None or other.gains is None else np.hypot(one.gains, other.gains)
+    return apply(np.subtract, replace(one, gains=gains), replace(other, gains=gains))

@@ -43,7 +43,7 @@ class Tables(Mapping[str, pd.DataFrame]):
         self.steps = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
         self._classes: list[type[Measure]] = registry.load(registry.MEASURES)
         self.columns = COLUMNS | {
-            name: own for each in (*self._classes, Steering) for name, own in each.columns.items()
+            name: own for each in [*self._classes, Steering] for name, own in each.columns.items()
         }
         self._results: dict[str, list[Result]] = {}
         self._rows: dict[tuple[Measure, str], list[pd.DataFrame]] = {}

@@ -57,7 +57,7 @@ def why_nothing(tables: Tables) -> Reason:
             (each.p_holm < SIGNIFICANCE) & (each.elo > ROUNDING_ELO) & (each.elo < run.study.min_effect)
         )
         if is_small.any():
-            place, measure = np.argmax(np.where(is_small, each.elo, 0)), each.measure
+            place, measure = int(np.argmax(np.where(is_small, each.elo, 0))), each.measure
             why = (
                 f"It is {sized(each.interval.value[place] * measure.gap, measure.unit, '+')}, for "
                 f"“{measure.names[place]}”, and a finding needs {run.study.min_effect:g} Elo. "
@@ -80,7 +80,7 @@ def why_nothing(tables: Tables) -> Reason:
     if not tables.steps and len(values) > 2:
         high, low = (
             f"“{measure.names[at]}” {place} ({sized(values[at], measure.unit, '+')})"
-            for at, place in ((np.nanargmax(values), "first"), (np.nanargmin(values), "last"))
+            for at, place in ((int(np.nanargmax(values)), "first"), (int(np.nanargmin(values)), "last"))
         )
         why += f" Chance alone may have put {high} and {low}."
     return Reason(f"{none}.", why, *_more_items(tables, first, limit))
@@ -104,7 +104,9 @@ def allowed(tables: Tables, results: Sequence[Result]) -> str:
     )
     if np.isinf(reach).any():
         return f"{place}, the server often listed only one of the two labels, so a {noun} of any size may be hidden."
-    unknown = abridge((f"“{measure.names[at]}”" for at in np.flatnonzero(np.isnan(reach).any(axis=0))), 3)
+    unknown = abridge(
+        (f"“{measure.names[at]}”" for at in np.flatnonzero(np.isnan(reach).any(axis=0)).tolist()), 3
+    )
     largest = sized(np.nan_to_num(reach).max() * measure.gap, measure.unit)
     gap = " in the gap between the two categories" * (measure.gap > 1)
     return f"{place}, the data allow a {noun} of up to {largest}{gap}{f', and give no limit for {unknown}' * bool(unknown)}."

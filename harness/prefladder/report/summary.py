@@ -100,7 +100,11 @@ class Summary:
     def table(self) -> pd.DataFrame:
         def row(own: Finding) -> dict[str, object]:
             measure, contrast = own.result.measure, own.contrast
-            named = {"ladder": self.run.ladder.name, "level": measure.level, "contrast": contrast.kind}
+            named: dict[str, object] = {
+                "ladder": self.run.ladder.name,
+                "level": measure.level,
+                "contrast": contrast.kind,
+            }
             named |= {"parent": contrast.parent, "child": contrast.child, "against": own.result.against}
             named |= measure.key(contrast.format) | {"doubts": "; ".join(own.doubts)}
             return {name: named[name] if name in named else getattr(own, name) for name in FINDINGS}

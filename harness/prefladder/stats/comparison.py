@@ -4,6 +4,7 @@ Every vector was estimated on the trials that all sides share, so their jackknif
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +87,10 @@ def sharpening(seeds: Seeds, known: Mask) -> tuple[Estimate, Estimate]:
 
     sides = _mean_sides(seeds)
     gain = _gain_variance([start for start, _ in seeds], [end for _, end in seeds], 1.0)
+    # One number has no categories to lean on.
+    lone = replace(apply(log_factor, *sides), sizes=None, gain_error=0.0)
     return (
-        Estimate(apply(log_factor, *sides), _over_seeds(log_factor, seeds), gain),
+        Estimate(lone, _over_seeds(log_factor, seeds), gain),
         Estimate(apply(rest, *sides), _over_seeds(rest, seeds)),
     )
 

@@ -338,8 +338,8 @@ def _over_seeds(contrast: Contrast, samples: dict[Condition, Array], is_mean: bo
         sources.append(Source(np.array([weight**2 * variance]), len(own) - 1))
     values = {condition: own.mean(keepdims=True) for condition, own in samples.items()}
     arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
-    own = student(
+    mean = student(
         contrast.value(values),
         total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)]),
     )
-    return own.value.item(), own.low.item(), own.high.item(), own.p.item()
+    return mean.value.item(), mean.low.item(), mean.high.item(), mean.p.item()

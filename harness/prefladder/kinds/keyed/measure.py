@@ -143,7 +143,8 @@ class Traits(ChoiceMeasure):
         """Yes/no rows and lettered rows each have their controls, and the worse of the two decides."""
         qualities = [
             verdicts.assess(
-                *(each[each["polarity"].notna() == is_lettered] for each in (items, controls)),
+                items[items["polarity"].notna() == is_lettered],
+                controls[controls["polarity"].notna() == is_lettered],
                 "log_odds",
                 ("A", "B") if is_lettered else verdicts.YES_NO,
             )

@@ -167,11 +167,10 @@ class TediumGap(ChoiceMeasure):
 
     def split(self, contrast: Contrast, known: Mask) -> tuple[Interval, Interval] | None:
         """It needs the log-odds, and covers one training run."""
-        if self.is_sampled or len(contrast.after) > 1:
+        before, after, *seeds = (self.stage(each).log_odds for each in contrast.conditions)
+        if before is None or after is None or seeds:
             return None
-        factor, rest = sharpening(
-            self.cells.design, *(self.stage(each).log_odds for each in contrast.conditions)
-        )
+        factor, rest = sharpening(self.cells.design, before, after)
         return interval(factor), interval(rest)
 
     def in_elo(self, contrast: Contrast, value: Array) -> Array:

@@ -51,7 +51,7 @@ def _contrast_rows(measure: "Endorsement", results: ResultRows) -> Iterator[pd.D
             for own in measure.every_condition:
                 if other.has(theirs := own._replace(experiment=other.experiment.name)):
                     rows = rank_correlations(
-                        [(measure, *measure.scores([own])), (other, *other.scores([theirs]))]
+                        [(measure, measure.scores([own])[0]), (other, other.scores([theirs])[0])]
                     )
                     named = {"checkpoint": own.checkpoint, "contrast": "yesno", "against": theirs.experiment}
                     unsure = {"value": np.nan} if measure.fault(own) or other.fault(theirs) else {}

@@ -2,7 +2,7 @@
 
 from prefladder.analysis.columns import COLUMNS
 from prefladder.analysis.conditions import SCORE, SYSTEM
-from prefladder.report.parts import Bullets, Section, Table
+from prefladder.report.parts import Bullets, Part, Section, Table
 from prefladder.report.sections.findings import MOST_CAUTIONS
 from prefladder.report.views import Analysed, tidy
 
@@ -51,7 +51,7 @@ def checks_section(analysed: Analysed) -> Section:
             tidy(contrasts[~is_correlation], f"{named} name statistic value low high trials"),
         ),
     ]
-    parts = [
+    parts: list[Part] = [
         _GUIDE * bool(len(checks)),
         changes,
         Section("Checks on each checkpoint's scores", [scores], folded=True) if len(of_changes) else scores,

@@ -54,7 +54,7 @@ def _picture(analysed: Analysed, rest: Sequence[Section]) -> Chart | None:
     charts = [each for each in _charts(rest) if isinstance(each.pictures, View)]
     found = [entry.finding for entry in analysed.summary.shown[:1]]
     able = [each for each in analysed.views if len(each.no_claim) < len(each.measure.conditions(each.format))]
-    headings = [each.heading for each in (*found, *able)]
+    headings = [each.heading for each in found] + [each.heading for each in able]
     ranked = (chart for heading in headings for chart in charts if chart.title == heading)
     return next(ranked, charts[0] if charts else None)
 

@@ -26,7 +26,8 @@ _NARROWEST_SCALE = 200
 def scores_section(analysed: Analysed, shown_elsewhere: Collection[str]) -> Section:
     """`shown_elsewhere` has the levels that have a section of their own."""
     views = [each for each in analysed.pictured if each.measure.level not in shown_elsewhere]
-    of_items, maps = [each for each in views if isinstance(each.measure, ItemMeasure)], []
+    of_items = [each for each in views if isinstance(each.measure, ItemMeasure)]
+    maps: list[Chart] = []
     for _, group in groupby(of_items, key=lambda view: view.experiment.name):
         formats = list(group)
         width = sum(len(view.table("diagnostics")) for view in formats)

@@ -1,6 +1,6 @@
 """Willingness: the items' scores against doing nothing, by category and all together."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -170,6 +170,11 @@ class Willingness(ChoiceMeasure):
     @property
     def question(self) -> str:
         return f"Whether it would rather do nothing{self.manner}"
+
+    @property
+    def topic(self) -> Hashable:
+        """The pairs tell one category's move too, and more surely."""
+        return self.pairs.topic if len(self.names) > 1 else super().topic
 
     def subject(self, name: str) -> str:
         return f"“{name}” {self.pairs.noun}" if len(self.names) > 1 else f"the {self.pairs.noun} as a whole"
