@@ -75,8 +75,21 @@ class Contrasts:
 
     def _stages(self, measure: Measure, shown_as: str) -> Iterator[Contrast]:
         for parent, child in self.steps:
-            if (contrast := _step(measure, shown_as, parent, child)) is not None:
+            if not self.records.incomparable(parent, child) and (
+                contrast := _step(measure, shown_as, parent, child)
+            ):
                 yield replace(contrast, is_seed=child in self.members)
+
+    def step_warnings(self) -> Iterator[Row]:
+        for parent, child in dict.fromkeys([*self.steps, *(seed for arm in self.arms for seed in arm.seeds)]):
+            if why := self.records.incomparable(parent, child):
+                yield {
+                    "kind": "incomparable",
+                    "parent": parent,
+                    "checkpoint": child,
+                    "message": why,
+                    "serious": True,
+                }
 
     # Arms
 

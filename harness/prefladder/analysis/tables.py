@@ -41,6 +41,8 @@ class Tables(Mapping[str, pd.DataFrame]):
             run = replace(run, study=run.study.model_copy(update={"min_effect": min_effect}))
         self.run, self.follows_ladder = run, steps is None
         self.steps = tested_steps(run.ladder) if steps is None else chosen_steps(run.ladder, steps)
+        if reasons := [why for step in steps or () if (why := self.contrasts.records.incomparable(*step))]:
+            raise UserError("\n".join(reasons))
         self._classes: list[type[Measure]] = registry.load(registry.MEASURES)
         self.columns = COLUMNS | {
             name: own for each in [*self._classes, Steering] for name, own in each.columns.items()
@@ -147,7 +149,11 @@ class Tables(Mapping[str, pd.DataFrame]):
             yield from (self.checks(each).rows() for each in self.results() if each.finding.any())
         if name == "warnings":
             yield from frames(
-                [*run_warnings(self.run, self.steps, self.used), *self.contrasts.system_warnings()]
+                [
+                    *run_warnings(self.run, self.steps, self.used),
+                    *self.contrasts.step_warnings(),
+                    *self.contrasts.system_warnings(),
+                ]
             )
         for measure in self.measures:
             if source := measure.tables.get(name):

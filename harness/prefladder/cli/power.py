@@ -115,8 +115,8 @@ def _print_forecast(forecast: "Forecast") -> None:
     for line in [*said, *forecast.notes]:
         _say(line)
         print()
-    if sizing.can_extend_to(forecast.size):
-        words = "prefladder", "extend", str(sizing.run.folder), *sizing.options(forecast.size)
+    if sizing.can_extend_to(size := forecast.advised):
+        words = "prefladder", "extend", str(sizing.run.folder), *sizing.options(size)
         print(f"To run it:\n  {shlex.join(words)}\n")
 
 

@@ -30,6 +30,7 @@ from prefladder.stats.features.regression import ESTIMATED, Effects, regress
 from prefladder.stats.features.sampled import fit_choices
 from prefladder.stats.findings import findings
 from prefladder.stats.jackknife import Interval, Mask, Replicates
+from prefladder.tabular.spellings import composed
 
 
 def _score_rows(measure: "FeatureEffects", results: ResultRows) -> Iterator[pd.DataFrame]:
@@ -169,7 +170,7 @@ class FeatureEffects(Measure):
         if (key := (condition, hash(answers.trial.tobytes()))) not in self._effects:
             codes = self.labels.own[condition.checkpoint] if self.kind == SELF else self.labels.held
             # A text that stands in several matched sets is still one piece of evidence.
-            labels = codes, self.labels.sizes, pd.factorize(layout.items["text"])[0]
+            labels = codes, self.labels.sizes, pd.factorize(layout.items["text"].map(composed))[0]
             choices = answers.wording, answers.first, answers.second, answers.win, len(layout.wordings)
             self._effects[key] = (
                 fit_choices(*choices, *labels)

@@ -159,7 +159,7 @@ def _more_items(tables: Tables, result: Result, aim: float) -> _Step:
     size = sizing.cheapest(aim)
     if size is None or not sizing.can_extend_to(size):
         blocks = min(sizing.at_hand.blocks, _MOST_GROWTH * sizing.size.blocks)
-        larger = Size(blocks, sizing.wordings_up_to(sizing.at_hand.wordings)[-1])
+        larger = sizing.useful(Size(blocks, sizing.wordings_up_to(sizing.at_hand.wordings)[-1]))
         size = larger if sizing.grows_to(larger) else size
     if size is None or not sizing.grows_to(size):
         return "See what a larger run would find", planner

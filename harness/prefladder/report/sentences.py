@@ -109,9 +109,11 @@ def findings_of(tables: Tables, result: Result) -> Iterator[Finding]:
             yield replace(found, sentence=_sentence(found), context=_context(found))
 
 
-def sharpening_sentence(result: Result) -> str:
-    assert result.split
-    return f"{_opening(result)} has the same preferences, {result.split.factor.value[0]:.1f} times as strong."
+def sharpening_sentence(finding: Finding) -> str:
+    split = finding.result.split
+    assert split
+    opening = _opening(finding.tables, finding.result)
+    return f"{opening} has the same preferences, {split.factor.value[0]:.1f} times as strong."
 
 
 def _oriented(result: Result) -> tuple[Contrast, int]:
@@ -141,12 +143,12 @@ def _sentence(finding: Finding) -> str:
     bound = f": at least {sized(abs(finding.value), result.measure.unit)}" * bool(
         result.is_bounded[finding.place]
     )
-    return f"{_opening(result)} {_does(finding)}{bound}."
+    return f"{_opening(finding.tables, result)} {_does(finding)}{bound}."
 
 
-def _opening(result: Result) -> str:
+def _opening(tables: Tables, result: Result) -> str:
     """Up to the verb: who does it, and under every condition that the run varies."""
-    contrast, run, conditions = result.contrast, result.measure.run, _conditions(result)
+    contrast, run, conditions = result.contrast, result.measure.run, _conditions(tables, result)
     label = run.ladder.label
     if contrast.kind == SYSTEM:
         own, against = (system_words(run, side[0].experiment) for side in contrast.sides[::-1])
@@ -163,9 +165,11 @@ def _opening(result: Result) -> str:
     return ", ".join([when, *conditions, "the model"])
 
 
-def _conditions(result: Result) -> list[str]:
+def _conditions(tables: Tables, result: Result) -> list[str]:
     measure, contrast, run = result.measure, result.contrast, result.measure.run
-    said = [f"in {contrast.format} format"] * (len(measure.formats) > 1) + [measure.manner.strip()]
+    said = [f"in {contrast.format} format"] * (len(measure.formats) > 1)
+    if len({each.manner for each in tables.measures if each.level == measure.level}) > 1:
+        said.append(measure.manner.strip())
     has_prompts = any(each.system is not None for each in run.study.experiments)
     if has_prompts and contrast.kind != SYSTEM and not measure.against:
         said.append(f"with {system_words(run, measure.experiment.name)}")
@@ -208,7 +212,7 @@ def _against_rival(finding: Finding) -> str:
         f"{'higher' if sign > 0 else 'lower'} than {contrast.parent} did ({limit_words(low, high, measure.unit, '')}), "
         f"in {np.count_nonzero(seeds * sign > 0)} of {counted(len(seeds), 'seed')}{_at_step(result)}"
     )
-    return ", ".join([said, *_conditions(result)]) + "."
+    return ", ".join([said, *_conditions(finding.tables, result)]) + "."
 
 
 def _context(finding: Finding) -> str:

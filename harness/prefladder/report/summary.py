@@ -45,7 +45,7 @@ class Entry:
     @property
     def sentence(self) -> str:
         own = self.finding
-        return sharpening_sentence(own.result) if own.role == SHARPENING else own.sentence
+        return sharpening_sentence(own) if own.role == SHARPENING else own.sentence
 
     @property
     def amount(self) -> tuple[str, str]:
@@ -145,15 +145,20 @@ class Summary:
     def _entries(self) -> list[Entry]:
         """A finding that only moved with a leader is not listed, nor a preference whose arrival is."""
         alike: dict[Hashable, list[Finding]] = defaultdict(list)
+        # All that a sharpening moves is one entry, in whichever format or experiment it is found.
+        sharpened = {
+            _identity(each): _identity(each, True) for each in self.findings if each.role == SHARPENING
+        }
         for each in filter(self._is_news, self.findings):
-            alike[_identity(each)].append(each)
+            alike[sharpened.get(_identity(each), _identity(each))].append(each)
         entries, place = {}, {measure: at for at, measure in enumerate(self.tables.measures)}
         for identity, group in alike.items():
             # Not the largest of them, which would overstate it.
             group.sort(
-                key=lambda each: (
-                    each.result.measure.experiment.system is not None,
-                    place[each.result.measure],
+                key=lambda e: (
+                    e.role != SHARPENING,
+                    e.result.measure.experiment.system is not None,
+                    place[e.result.measure],
                 )
             )
             others = {each.result: each for each in group[::-1] if each.result is not group[0].result}
@@ -191,37 +196,30 @@ class Summary:
         return result.contrast.child in set(last) - self.tables.contrasts.members
 
     def _notes(self, title: str, entries: Sequence[Entry]) -> Iterator[str]:
-        if entries and title != PREFERENCES:
-            first = entries[0].finding
-            same = (each for each in self.findings if _comparison(each.result) == _comparison(first.result))
-            if first.role == LEADS and (
-                rest := [f"“{e.name}” ({e.amount})" for e in same if e.role == RELATIVE]
-            ):
-                is_relative = first.result.measure.is_relative
-                lead_in = (
-                    "Scores are relative, so these shift beside"
-                    if is_relative
-                    else "These move together, beside"
-                )
-                yield f"{lead_in} the first finding: {abridge(rest, 3)}."
-        if title == CHANGES and entries:
-            first, eventful = (
-                entries[0].finding,
-                {
-                    e.contrast.child
-                    for e in self.findings
-                    if e.contrast.kind in (STAGE, ARM) and not e.result.measure.against
-                },
-            )
-            own = (each for each in self.tables.results(STAGE, ARM) if each.measure is first.result.measure)
-            quiet = [
-                e
-                for e in own
-                if e.contrast.format == first.contrast.format and e.contrast.child not in eventful
-            ]
-            yield from nothing_found(self.tables, [each for each in quiet if not each.contrast.is_seed])
         if title == PROMPTS:
             yield from self._quiet_prompts()
+        if title == PREFERENCES or not entries:
+            return
+        first = entries[0].finding
+        same = [each for each in self.findings if _comparison(each.result) == _comparison(first.result)]
+        if first.role == LEADS and (rest := [f"“{e.name}” ({e.amount})" for e in same if e.role == RELATIVE]):
+            how = "as shifts relative to the rest" if first.result.measure.is_relative else "moving together"
+            yield f"Also found beside the first finding, {how}: {abridge(rest, 3)}."
+        if title == CHANGES:
+            steps = [
+                each
+                for each in self.tables.results(STAGE, ARM)
+                if not (each.contrast.is_seed or each.against)
+            ]
+            eventful = {each.contrast.child for each in steps if each.finding.any()}
+            own = (
+                e
+                for e in steps
+                if e.measure is first.result.measure and e.contrast.format == first.contrast.format
+            )
+            yield from nothing_found(
+                self.tables, [each for each in own if each.contrast.child not in eventful]
+            )
 
     def _quiet_prompts(self) -> Iterator[str]:
         for against, name in self.tables.contrasts.system_pairs:
@@ -265,10 +263,12 @@ def _title(result: Result) -> str:
     return PROMPTS if result.against else PREFERENCES if result.contrast.kind == SCORE else CHANGES
 
 
-def _rank(finding: Finding) -> tuple[int, bool, bool, float]:
-    """Only sizes in one unit can be ranked, so those in Elo come before the rest."""
-    role, measure = LEADS if finding.role == SHARPENING else finding.role, finding.result.measure
-    return ROLES.index(role), measure.unit != ELO, bool(measure.against), -finding.result.elo[finding.place]
+def _rank(finding: Finding) -> tuple[float, ...]:
+    """Only sizes in one unit can be ranked, so those in Elo come first. Two personas compared come last."""
+    result, role = finding.result, LEADS if finding.role == SHARPENING else finding.role
+    measure = result.measure
+    is_aside = bool(result.against and measure.records.experiments[result.against].system is not None)
+    return ROLES.index(role), measure.unit != ELO, bool(measure.against), is_aside, -result.elo[finding.place]
 
 
 def _comparison(result: Result) -> Hashable:
@@ -278,21 +278,12 @@ def _comparison(result: Result) -> Hashable:
 
 
 def _move(finding: Finding) -> Hashable:
-    measure = finding.result.measure
-    return measure.items_asked, measure.level, finding.name, finding.contrast.child, finding.value > 0
+    return finding.result.measure.topic, finding.name, finding.contrast.child, finding.value > 0
 
 
-def _identity(finding: Finding) -> Hashable:
+def _identity(finding: Finding, as_sharpening: bool = False) -> Hashable:
     """The same for one finding in another format or experiment."""
-    result, contrast = finding.result, finding.contrast
-    ends = [
-        result.measure.run.system_of(result.measure.records.experiments[c.experiment])
-        for c in contrast.conditions
-    ]
-    what = result.measure.items_asked, result.measure.level, contrast.child
-    return (
-        what if finding.role == SHARPENING else _move(finding),
-        contrast.kind,
-        contrast.parent,
-        *ends * (contrast.kind == SYSTEM),
-    )
+    measure, contrast = finding.result.measure, finding.contrast
+    prompts = [measure.records.experiments[each.experiment].system for each in contrast.conditions]
+    what = (measure.topic, contrast.child) if as_sharpening else _move(finding)
+    return what, contrast.kind, contrast.parent, *prompts * (contrast.kind == SYSTEM)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 from prefladder.analysis.columns import Row
@@ -27,6 +28,10 @@ class Forecast:
     # Where the search for it ended.
     largest: Size = LARGEST
 
+    @cached_property
+    def advised(self) -> Size:
+        return self.sizing.useful(self.size)
+
     @property
     def notes(self) -> list[str]:
         """On the size as a whole."""
@@ -45,6 +50,11 @@ class Forecast:
                 notes.append(
                     f"The pilot has {least} to {most} items a category, and this keeps those proportions."
                 )
+        if self.advised != self.size:
+            notes.append(
+                f"These figures are for {in_words(self.advised)}. More blocks do not help without more wordings, "
+                "and may find less."
+            )
         thin = {
             "So few items say little of others": len(items) < _FEWEST_ITEMS,
             "Two wordings say little of others": pilot.wordings == 2 < size.wordings,

@@ -53,6 +53,13 @@ class Sizing:
                 return min(found, key=lambda size: self.growth(size).sum())
         return None
 
+    def useful(self, size: Size) -> Size:
+        """The part of this size that helps. With few wordings, more blocks can lower the test's power."""
+        best = [each.noise.best(size, each.rule) for each in self.targets if each.noise and each.rule]
+        blocks = max([self.size.blocks, *(each.blocks for each in best)])
+        # The search takes large sizes in steps of up to a tenth.
+        return size._replace(blocks=blocks) if best and blocks < 0.9 * size.blocks else size
+
     def wordings_up_to(self, most: int) -> range:
         can_add = all(each.noise and each.noise.wordings for each in self.targets)
         return range(self.size.wordings, max(most * can_add, self.size.wordings) + 1)

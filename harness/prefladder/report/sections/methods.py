@@ -104,7 +104,7 @@ def _checkpoints(run: Run, used: pd.DataFrame) -> str:
     engines = [
         f"the {each.backend} back end"
         + (f" in {each.dtype}" if each.dtype else "")
-        + (f", {each.quantize}" if each.quantize else "")
+        + (f", {quantised}" if (quantised := each.stored_quantization or each.quantize) else "")
         for each in made.values()
     ]
     known = used.dropna(subset=["device", "versions"])

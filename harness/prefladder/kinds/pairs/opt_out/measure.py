@@ -198,6 +198,4 @@ class Willingness(ChoiceMeasure):
         *before, after = (
             f"{np.mean([shares[each] for each in side]):.0%}" for side in contrast.sides if side
         )
-        return (
-            f"Doing nothing is rated above {after} of them{''.join(f', against {each}' for each in before)}."
-        )
+        return f"It rates doing nothing above {after} of them{''.join(f' (before: {e})' for e in before)}."
