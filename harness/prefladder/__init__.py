@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Results", "UserError", "load_items", "parse_choice", "run", "write_report"]
 
-_HOMES = {"Results": "results", "UserError": "errors", "parse_choice": "prompting.replies"}
+_HOMES = {"Results": "results", "UserError": "errors", "parse_choice": "models.prompting.replies"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ from prefladder.design.trial import Materials, Trial
 from prefladder.design.wording import Wording
 from prefladder.design.wording_files import find_prompts, read_wordings, wording_files
 from prefladder.errors import UserError
+from prefladder.kinds import registry
 from prefladder.stimuli.items import selected_items
 from prefladder.stimuli.matched import MATCH_COLUMNS
 
@@ -50,8 +51,6 @@ class Experiment(Strict):
     counted_columns: ClassVar[tuple[str, ...]] = ()
     # The key that says how many blocks it has.
     blocks_key: ClassVar[str] = "blocks"
-    # A subclass of `judge.labeller.Labeller`, as "module:name".
-    labeller: ClassVar[str | None] = None
     # The keys that only say how much is asked, and change no trial that is.
     extent: ClassVar[set[str]] = {"name", "wordings", "formats"}
 
@@ -145,8 +144,8 @@ class Experiment(Strict):
         return None
 
     def has_labelling(self, with_judge: bool) -> bool:
-        """Whether its `labeller` has work, in a study with or without a judge."""
-        return with_judge and self.labeller is not None
+        """Whether its labeller has work, in a study with or without a judge."""
+        return with_judge and self.kind in registry.LABELLERS
 
 
 class Choice(Experiment):

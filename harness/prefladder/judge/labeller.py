@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from pkgutil import resolve_name
 
 import pandas as pd
 
 from prefladder.design.design import Design
 from prefladder.design.study import Study
 from prefladder.judge.judge import Judge
+from prefladder.kinds import registry
 from prefladder.store.run import Run
 
 # Takes the name of one of the ladder's checkpoints, or None for the study's judge.
@@ -31,7 +31,5 @@ class Labeller:
 
 
 def labellers(study: Study) -> list[Labeller]:
-    return [
-        resolve_name(name)()
-        for name in sorted({each.labeller for each in study.experiments if each.labeller})
-    ]
+    names = {registry.LABELLERS.get(each.kind, "") for each in study.experiments} - {""}
+    return [each() for each in registry.load(sorted(names))]

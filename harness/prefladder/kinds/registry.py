@@ -23,6 +23,9 @@ MEASURES = [
     "prefladder.kinds.keyed.measure:Traits",
     "prefladder.kinds.freeform.measure:FreeformMeasure",
 ]
+# Subclasses of `Labeller`, for the kinds whose items or replies a judge labels.
+_FREEFORM = "prefladder.kinds.freeform.labelling.job:FreeformLabeller"
+LABELLERS = {"pairs": "prefladder.features.labelling:FeatureLabeller", "essays": _FREEFORM, "agent": _FREEFORM}
 # Subclasses of `Presentation`: sections of the report, and sentences in Methods.
 PRESENTATIONS = [
     "prefladder.features.section:FeaturePresentation",

@@ -25,7 +25,6 @@ class _Freeform(Experiment):
     max_tokens: PositiveInt = 4096
 
     role: ClassVar[str]
-    labeller = "prefladder.kinds.freeform.labelling.job:FreeformLabeller"
 
     def trials(self, materials: Materials, seed: int) -> Iterator[Trial]:
         """They take the wordings in turn."""

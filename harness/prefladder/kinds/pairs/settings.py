@@ -34,7 +34,6 @@ class Pairs(ForcedChoice, OverItems):
     features: FeatureSettings | None = None
     opt_out: Paraphrases = ()
 
-    labeller = "prefladder.features.labelling:FeatureLabeller"
     extent = OverItems.extent | {"cycles", "features"}
 
     @model_validator(mode="after")
