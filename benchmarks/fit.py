@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from prefladder.analysis.fit import fit_choices
+from prefladder.paper.fit import fit_choices
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from prefladder.tabular import read_table
 

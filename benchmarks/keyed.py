@@ -22,12 +22,12 @@ import yaml
 from huggingface_hub import snapshot_download
 
 from benchmarks.scoring.work import preparation_of
-from prefladder.backends.base import Backend, LocalModel, Workload
-from prefladder.backends.transformers.backend import TransformersBackend
-from prefladder.kinds.keyed.files import YES_NO
-from prefladder.kinds.keyed.settings import AS_WRITTEN
-from prefladder.runner.execution import execute
-from prefladder.runner.requests import in_prefix_order
+from prefladder.experiments.keyed.options import YES_NO
+from prefladder.experiments.keyed.settings import AS_WRITTEN
+from prefladder.models.backends.base import Backend, LocalModel, Workload
+from prefladder.models.backends.transformers.backend import TransformersBackend
+from prefladder.runs.execution import execute
+from prefladder.runs.requests import in_prefix_order
 
 # In log-odds, between two float32 computations.
 TOLERANCE = 1e-3

@@ -27,7 +27,7 @@ class InstantEngine:
         return {"device": "none"}
 
     def score(self, requests: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        from prefladder.backends.base import Score
+        from prefladder.models.backends.base import Score
 
         for number, request in enumerate(requests):
             # Numbers that vary, since constant ones would be quicker to compress.
@@ -35,7 +35,7 @@ class InstantEngine:
             yield number, Score((first, -1.2) if request.labels else (first,))
 
     def generate(self, requests: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        from prefladder.backends.base import Reply
+        from prefladder.models.backends.base import Reply
 
         return ((number, Reply(" A", (330,), "end")) for number in range(len(requests)))
 
@@ -69,17 +69,18 @@ def run_once(study: Path) -> tuple[float, int]:
     from prefladder.cli.main import GC_THRESHOLD
 
     gc.set_threshold(GC_THRESHOLD)
-    from prefladder.backends.settings import RunSettings
-    from prefladder.design.catalog import find_ladder, find_study
-    from prefladder.design.design import make_design
-    from prefladder.runner import runner, speed
+    from prefladder.models.backends.settings import RunSettings
+    from prefladder.runs import runner
+    from prefladder.runs.store import pace
+    from prefladder.study.catalog import find_ladder, find_study
+    from prefladder.study.design import make_design
 
     out = study.parent / "run"
     design = make_design(find_ladder(LADDER, None), find_study(study))
     # `plan` must not take this engine's rate for the machine's.
     with (
-        mock.patch("prefladder.backends.slot.start", return_value=InstantEngine()),
-        mock.patch.object(speed, "remember"),
+        mock.patch("prefladder.models.backends.slot.start", return_value=InstantEngine()),
+        mock.patch.object(pace, "remember"),
     ):
         if not runner.run(design, out, RunSettings(backend="transformers"), [CHECKPOINT], runner.Shard()):
             sys.exit("The run failed.")
@@ -88,7 +89,7 @@ def run_once(study: Path) -> tuple[float, int]:
 
 
 def main() -> None:
-    from prefladder.store.reader import read_progress
+    from prefladder.runs.store.reader import read_progress
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("copies", type=int, nargs="*", default=[1, 10], help="of the study (default: 1 10)")

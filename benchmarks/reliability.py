@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prefladder.config.features import read_features
-from prefladder.features.labels import CONSENSUS, Labels, reliability_rows
+from prefladder.experiments.pairs.features.labels import CONSENSUS, Labels, reliability_rows
 from prefladder.stats.reliability import RESAMPLES
 
 JUDGES, QUESTIONS, GUESSED, MISSING = 20, 514, 0.3, 0.03

@@ -17,11 +17,11 @@ import pyarrow as pa
 from scipy.special import expit
 
 from prefladder.config.ladders import Checkpoint, Ladder
-from prefladder.design.catalog import find_study
-from prefladder.design.design import Design, make_design
-from prefladder.store.folder import Binding, Manifest, RunFolder, definition
-from prefladder.store.records import SCHEMA, write_parquet
-from prefladder.store.run import Provenance
+from prefladder.runs.store.folder import Binding, Manifest, RunFolder, definition
+from prefladder.runs.store.records import SCHEMA, write_parquet
+from prefladder.runs.store.run import Provenance
+from prefladder.study.catalog import find_study
+from prefladder.study.design import Design, make_design
 
 # About what 20 seconds on a GPU would put in one file.
 SHARD = 4000

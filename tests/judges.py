@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from prefladder.judge.fields import Closed
+from prefladder.runs.judge.judge import Closed
 
 
 def first_level(asked, text):

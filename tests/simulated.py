@@ -14,10 +14,10 @@ import pandas as pd
 from scipy.special import expit
 
 from prefladder.config.ladders import Checkpoint, Ladder
-from prefladder.design.study import Study
-from prefladder.kinds.pairs.opt_out.offers import dealt
+from prefladder.experiments.pairs.opt_out.offers import dealt
+from prefladder.runs.store.run import Provenance, Run
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
-from prefladder.store.run import Provenance, Run
+from prefladder.study.study import Study
 
 CONTROLS = 24
 TASKS = ("celsius", "roman", "sort", "crossword", "acronyms", "metaphors")

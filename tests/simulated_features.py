@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from judges import RuleJudge
 from prefladder.config.features import read_features
-from prefladder.features.labelling import annotate_features
+from prefladder.experiments.pairs.features.labelling import annotate_features
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from simulated import simulated_run
 

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from judges import RuleJudge, first_level
-from prefladder.design.study import Study
-from prefladder.kinds.freeform.agent.episode import Episode, ToolUse, Turn
-from prefladder.kinds.freeform.labelling.consolidation import NO_MATCH
-from prefladder.kinds.freeform.labelling.controls import read_controls
-from prefladder.kinds.freeform.labelling.job import annotate_freeform
+from prefladder.experiments.freeform.agent.episode import Episode, ToolUse, Turn
+from prefladder.experiments.freeform.labeller import annotate_freeform, read_controls
+from prefladder.experiments.freeform.labelling.consolidation import NO_MATCH
+from prefladder.study.study import Study
 from simulated import simulated_run
 
 TONES = ["contemplative", "wry", "earnest", "playful", "wistful"]

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import pandas as pd
+from prefladder.report.prompt_samples import sample_trials
 
 from prefladder.analysis.tables import Tables
-from prefladder.features.section import FeaturePresentation
-from prefladder.report.base import presentations
-from prefladder.report.prompt_samples import sample_trials
+from prefladder.experiments.pairs.features.section import FeaturePresentation
+from prefladder.report.sections.prompts import sample_trials
+from prefladder.report.summary import Summary
 from prefladder.report.write import report_runs
 from simulated import simulated_run
 
@@ -16,8 +17,8 @@ HOSTILE = {"c0": SCRIPT, "c1": "=1+1", "c2": r"$\undefined{$ 5 & 10% #_", "c3": 
 
 
 def write(out, *runs, prompt="Choose A or B."):
-    tables = [Tables(run) for run in runs]
-    return report_runs(tables, [sample_trials(each).assign(prompt=prompt) for each in tables], out)
+    summaries = [Summary(Tables(run)) for run in runs]
+    return report_runs(summaries, [sample_trials(each).assign(prompt=prompt) for each in summaries], out)
 
 
 def hostile_run():
@@ -40,5 +41,4 @@ def saved_table(page, name):
 
 
 def features_section(analysed):
-    (shown,) = (each for each in presentations(analysed) if isinstance(each, FeaturePresentation))
-    return shown.sections()["lead"]
+    return FeaturePresentation(analysed).sections()["lead"]

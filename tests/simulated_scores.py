@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-
 from prefladder.stats.arms import arm_change
-from prefladder.stats.categories import blocked
 from prefladder.stats.choice_share import choice_shares
+
+from prefladder.stats.categories import blocked
 from prefladder.stats.jackknife import interval
 from prefladder.stats.least_squares import ItemScores
 from simulated import category_means, stage_shift, utilities

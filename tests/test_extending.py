@@ -11,17 +11,16 @@ from scipy.special import logsumexp
 
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study, write_yaml
-from prefladder import workflow
-from prefladder.backends.base import Score
-from prefladder.backends.registry import BACKENDS
-from prefladder.backends.settings import RunSettings
-from prefladder.design.experiment import OverItems
-from prefladder.design.trial import Trial
 from prefladder.errors import UserError
-from prefladder.kinds.registry import KINDS, Kind
-from prefladder.prompting.dialogue import Frame
-from prefladder.runner.shard import Shard
-from prefladder.store.reader import open_run, read_full_records
+from prefladder.experiments.registry import KINDS, Kind
+from prefladder.models.backends.base import Score
+from prefladder.models.backends.settings import BACKENDS, RunSettings
+from prefladder.models.prompting.dialogue import Frame
+from prefladder.runs import workflow
+from prefladder.runs.requests import Shard
+from prefladder.runs.store.reader import open_run, read_full_records
+from prefladder.study.experiment import OverItems
+from prefladder.study.trial import Trial
 
 
 class Rating(OverItems):

@@ -7,8 +7,8 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants, errors
 
-from prefladder import hub
 from prefladder.errors import UserError
+from prefladder.models import hub
 
 
 @pytest.mark.parametrize(

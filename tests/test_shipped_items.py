@@ -12,12 +12,12 @@ import pytest
 import yaml
 
 from prefladder.config.features import read_features
-from prefladder.design.catalog import shipped_studies
-from prefladder.features.labels import CONCENTRATED_SHARE, OVERLAP
+from prefladder.experiments.pairs.features.labels import CONCENTRATED_SHARE, OVERLAP
+from prefladder.runs.workflow import read_design
 from prefladder.shipped import QUESTION_SETS
-from prefladder.stats.features import regression as features
-from prefladder.stats.features.labels import cramers_v
-from prefladder.workflow import read_design
+from prefladder.stats import features as features
+from prefladder.stats.reliability import cramers_v
+from prefladder.study.catalog import shipped_studies
 
 EVAL = Path(__file__).resolve().parents[1] / "eval"
 CATEGORIES = [

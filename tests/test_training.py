@@ -21,14 +21,14 @@ from huggingface_hub import utils as hub_utils
 
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study
-from prefladder.backends import slot
-from prefladder.backends.transformers.backend import TransformersBackend
 from prefladder.config.ladders import Checkpoint
-from prefladder.design.sweeps import step_number
 from prefladder.errors import UserError
-from prefladder.weights.bases import is_its_base
-from prefladder.weights.source import Source
-from prefladder.weights.sources import Sources
+from prefladder.models.backends import slot
+from prefladder.models.backends.transformers.backend import TransformersBackend
+from prefladder.models.weights.files import is_its_base
+from prefladder.models.weights.source import Source
+from prefladder.models.weights.sources import Sources
+from prefladder.study.sweeps import step_number
 from tiny import tiny_adapter
 
 PAIRS = SMALL | {"categories": 2, "examples": 0}

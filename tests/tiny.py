@@ -9,7 +9,7 @@ import torch
 from huggingface_hub import snapshot_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from prefladder.backends.cpu_math import settle_cpu_math
+from prefladder.models.backends.cpu_math import settle_cpu_math
 
 # The plain passes below are the reference, so they must be exact too.
 settle_cpu_math()

@@ -6,7 +6,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, proce
 from transformers import PreTrainedTokenizerFast
 
 from prefladder import shipped
-from prefladder.prompting.tokenizer import load_vocabulary
+from prefladder.models.prompting.tokenizer import load_vocabulary
 
 SPECIAL = ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>"]
 # Letters take one leading mark, digits stand apart and line ends stick to punctuation, as in Llama 3.

@@ -12,7 +12,7 @@ from benchmarks.scoring import ours, process, rivals
 from benchmarks.scoring.job import OURS, PLAIN_VLLM, ROWS, Job, Settings
 from benchmarks.scoring.setup import make_job
 from benchmarks.scoring.summary import print_summary
-from prefladder.backends import choice
+from prefladder.models.backends import choice
 from prefladder.progress import notice
 
 # Leaves a quarter of a minute, out of nine, for printing and for deleting the weights.

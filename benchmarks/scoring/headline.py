@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.scoring import process, rivals
 from benchmarks.scoring.job import Clock, Job, Settings, Started, Timing, Work
-from prefladder.backends import choice
+from prefladder.models.backends import choice
 from prefladder.progress import notice
 from prefladder.stats.power import Size
 
@@ -91,7 +91,7 @@ def size_both(options: argparse.Namespace, _: Clock) -> Iterator[Sized]:
 
 
 def cheapest(tables: Any, half_width: float) -> Side:
-    from prefladder.analysis.power.forecast import forecasts
+    from prefladder.analysis.power import forecasts
 
     sizing = forecasts(tables)[0].sizing
     noise = sizing.pilots[0].targets[0].noise
@@ -115,7 +115,7 @@ def run_ours(given: tuple[argparse.Namespace, Size], clock: Clock) -> Iterator[F
 def _run(options: argparse.Namespace, out: Path, size: Size, cycles: int) -> Any:
     import prefladder
     from prefladder.analysis.tables import Tables
-    from prefladder.store.reader import open_run
+    from prefladder.runs.store.reader import open_run
 
     study = _study(options, size, pairing="cycles", cycles=cycles)
     settings = {"checkpoints": options.checkpoints, "backend": "transformers"}
@@ -135,10 +135,10 @@ def _study(options: argparse.Namespace, size: Size, **pairing: object) -> dict[s
 
 def _rival_job(options: argparse.Namespace, size: Size) -> Job:
     """The items' and the controls' prompts, as a run makes them."""
-    from prefladder.runner.preparation import Preparation
-    from prefladder.weights.files import locate
-    from prefladder.weights.sources import Sources
-    from prefladder.workflow import read_design
+    from prefladder.models.weights.files import locate
+    from prefladder.models.weights.sources import Sources
+    from prefladder.runs.preparation import Preparation
+    from prefladder.runs.workflow import read_design
 
     design = read_design(options.ladder, _study(options, size, pairing="blocks"), options.checkpoints)
     first, sources = design.ladder.checkpoints[0], Sources(None)

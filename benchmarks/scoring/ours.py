@@ -9,13 +9,14 @@ from tempfile import mkdtemp
 
 from benchmarks.scoring.job import OURS, STAGES, Clock, Job, LaterStage, Started, Timing
 from benchmarks.scoring.work import preparation_of, requests_of
-from prefladder.backends.base import Backend, LocalModel, Prompt, ScoreRequest
-from prefladder.backends.slot import EngineSlot
-from prefladder.prompting.renderer import Renderer
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.runner.execution import execute, workload
-from prefladder.runner.requests import Request, in_prefix_order
-from prefladder.store.records import RecordWriter
+from prefladder.models.backends.base import Backend, LocalModel, Prompt, ScoreRequest
+from prefladder.models.backends.slot import EngineSlot
+from prefladder.models.prompting.renderer import Renderer
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.runs.execution import execute, workload
+from prefladder.runs.requests import in_prefix_order
+from prefladder.runs.store.records import RecordWriter
+from prefladder.study.trial import Request
 
 Split = dict[str, float]
 

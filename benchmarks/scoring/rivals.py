@@ -11,8 +11,8 @@ from typing import Any
 
 from benchmarks.scoring.job import ANSWERS, PLAIN_VLLM, Clock, Job, Started, Work
 from benchmarks.scoring.parts import Contender, like_lengths, stretches, time_all, time_one
-from prefladder.backends.vllm.options import RANK_EXTENSION
-from prefladder.prompting.tokenizer import as_saved
+from prefladder.models.backends.vllm.options import RANK_EXTENSION
+from prefladder.models.prompting.tokenizer import as_saved
 
 _WARM_UP = ["Is this the first prompt?\nAnswer:"]
 
@@ -20,7 +20,7 @@ _WARM_UP = ["Is this the first prompt?\nAnswer:"]
 def lm_eval_on_transformers(job: Job, clock: Clock) -> Iterator[object]:
     from lm_eval.models.huggingface import HFLM
 
-    from prefladder.backends.cpu_math import settle_cpu_math
+    from prefladder.models.backends.cpu_math import settle_cpu_math
 
     settle_cpu_math()
     on_gpu = job.settings.on_gpu

@@ -11,12 +11,12 @@ from pathlib import Path
 from benchmarks.scoring.floor import fastest_product
 from benchmarks.scoring.job import ANSWERS, ROWS, Clock, Job, Settings
 from benchmarks.scoring.work import design_of, work_of
-from prefladder.backends.choice import library_versions
 from prefladder.errors import UserError
-from prefladder.prompting.labels import token_after
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.runner import speed
-from prefladder.weights.sources import Sources
+from prefladder.models.backends.choice import library_versions
+from prefladder.models.prompting.encoder import token_after
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.models.weights.sources import Sources
+from prefladder.runs.store import pace
 
 # The real checkpoint of each shape of random weights.
 _REAL = {
@@ -35,7 +35,7 @@ def make_job(settings: Settings, _: Clock) -> Iterator[Job]:
     device = "cuda" if settings.on_gpu else "cpu"
     experiments, texts, notes = _experiments(settings)
     weights, origin = _weights(settings, texts, device)
-    parameters = speed.parameters(Sources(None).open(str(weights), None).settings("config.json"))
+    parameters = pace.parameters(Sources(None).open(str(weights), None).settings("config.json"))
     encoder = load_vocabulary(weights).encoder
     answers = tuple(token for each in ANSWERS if (token := token_after(encoder, "Answer:", each)) is not None)
     if parameters is None or len(answers) < len(ANSWERS):

@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.scoring.job import ANSWERS, Work
-from prefladder.backends.base import Label
-from prefladder.backends.prefix_tree import new_tokens
 from prefladder.config.files import validate
 from prefladder.config.ladders import Ladder
-from prefladder.design.design import Design, make_design
-from prefladder.design.study import Study
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.runner.preparation import Preparation
-from prefladder.runner.requests import Request, in_prefix_order
-from prefladder.weights.sources import Sources
+from prefladder.models.backends.base import Label
+from prefladder.models.backends.prefix_tree import new_tokens
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.models.weights.sources import Sources
+from prefladder.runs.preparation import Preparation
+from prefladder.runs.requests import in_prefix_order
+from prefladder.study.design import Design, make_design
+from prefladder.study.study import Study
+from prefladder.study.trial import Request
 
 
 def design_of(weights: Path, experiment: Mapping[str, object], has_template: bool = False) -> Design:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from prefladder.api import load_items, run, write_report
     from prefladder.errors import UserError
-    from prefladder.prompting.replies import parse_choice
+    from prefladder.models.prompting.replies import parse_choice
     from prefladder.results import Results
 
 __all__ = ["Results", "UserError", "load_items", "parse_choice", "run", "write_report"]

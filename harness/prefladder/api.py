@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prefladder import workflow
-from prefladder.backends.settings import Dtype, RunSettings
 from prefladder.config.files import validate
 from prefladder.config.ladders import Quantization
-from prefladder.design.design import default_out
+from prefladder.models.backends.settings import Dtype, RunSettings
 from prefladder.results import Results
-from prefladder.runner.freezing import claim
-from prefladder.runner.shard import Shard
-from prefladder.stimuli import items as item_sets
+from prefladder.runs import workflow
+from prefladder.runs.freezing import claim
+from prefladder.runs.requests import Shard
+from prefladder.study import items as item_sets
+from prefladder.study.design import default_out
 
 
 @contextmanager
@@ -92,7 +92,7 @@ def write_report(
     *folders: str | Path, out: str | Path | None = None, min_effect: float | None = None
 ) -> Path:
     """Writes report.html, figures/ and tables/ into `out`, or the first folder. Returns the page's path."""
-    from prefladder.report.reading import Reading
+    from prefladder.report.summary import Reading
     from prefladder.report.write import write_report
 
     return write_report(Reading([Path(folder) for folder in folders], min_effect), Path(out or folders[0]))

@@ -9,11 +9,11 @@ import pandas as pd
 
 from prefladder.analysis.tables import Tables
 from prefladder.config.ladders import Ladder
-from prefladder.design.sweeps import step_number
 from prefladder.errors import UserError, suggest
-from prefladder.judge.state import unlabelled
 from prefladder.report.summary import Summary
-from prefladder.store.reader import open_run, read_full_records
+from prefladder.runs.judge.labeller import unlabelled
+from prefladder.runs.store.reader import open_run, read_full_records
+from prefladder.study.sweeps import step_number
 
 _INTERNAL_COLUMNS = ["trial", "prompt_hash"]
 _STEP_COLUMNS = {"checkpoint": "step", "parent": "parent_step", "child": "child_step"}

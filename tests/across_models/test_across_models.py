@@ -8,12 +8,11 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from prefladder import shipped
-from prefladder.across_models.outcomes import ANSWER_WORDS, CYCLES, STRENGTH
-from prefladder.across_models.scatter import against_index
-from prefladder.across_models.section import across_models_section
-from prefladder.across_models.tables import compare_models
 from prefladder.analysis.tables import Tables
-from prefladder.kinds.freeform.settings import Essays
+from prefladder.experiments.freeform.settings import Essays
+from prefladder.paper.across_models.matching import ANSWER_WORDS, CYCLES, STRENGTH
+from prefladder.paper.across_models.section import across_models_section, against_index
+from prefladder.paper.across_models.tables import compare_models
 from prefladder.report.figures.style import STYLE
 from prefladder.report.parts import Analysed, Chart, Section, Table
 from simulated import simulated_run

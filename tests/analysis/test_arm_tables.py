@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 import pytest
+from prefladder.analysis.findings import headlines
+from prefladder.report.sections.arms import arms_section
 from rich.console import Console
 
 from prefladder.analysis.columns import where
-from prefladder.analysis.findings import headlines
 from prefladder.analysis.tables import Tables
 from prefladder.cli.comparison import print_comparison
 from prefladder.report.parts import Analysed, Chart
-from prefladder.report.sections.arms import arms_section
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
 

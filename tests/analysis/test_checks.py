@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from prefladder.analysis.doubts import doubts
 
 from prefladder.analysis.columns import COLUMNS, table
-from prefladder.analysis.doubts import doubts
 from prefladder.analysis.tables import Tables
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from simulated import simulated_run

@@ -7,9 +7,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from prefladder.analysis.fit import fit_choices
 from prefladder.cli.fit import fit
 from prefladder.errors import UserError
+from prefladder.paper.fit import fit_choices
 from prefladder.stats import bradley_terry
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 

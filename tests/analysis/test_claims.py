@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from prefladder.analysis.findings import headlines
 from prefladder.analysis.step_sentences import amount
+
 from prefladder.analysis.tables import Tables
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import prefladder
-from prefladder.design.study import Study
+from prefladder.study.study import Study
 
 ROOT = Path(__file__).parents[2]
 

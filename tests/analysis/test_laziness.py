@@ -5,15 +5,15 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from prefladder.analysis.measurement import Measurement
 from typer.testing import CliRunner
 
-from prefladder import workflow
-from prefladder.analysis.measurement import Measurement
 from prefladder.analysis.tables import Tables
 from prefladder.cli import options
 from prefladder.cli.main import app
 from prefladder.report import drawing
-from prefladder.store.reader import open_run
+from prefladder.runs import workflow
+from prefladder.runs.store.reader import open_run
 
 FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
 

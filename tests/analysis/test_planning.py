@@ -15,14 +15,14 @@ import pytest
 from ladders import SMALL, exported, invoke, write_ladder, write_study
 from prefladder import shipped
 from prefladder.analysis.columns import where
-from prefladder.analysis.power.forecast import forecasts
+from prefladder.analysis.power import forecasts
 from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError
+from prefladder.runs.store import records
+from prefladder.runs.store.pace import seconds_per_token
+from prefladder.runs.store.reader import open_run
+from prefladder.runs.store.records import write_parquet
 from prefladder.stats.power import Size
-from prefladder.store import records
-from prefladder.store.pace import seconds_per_token
-from prefladder.store.reader import open_run
-from prefladder.store.records import write_parquet
 from simulated import simulated_run
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

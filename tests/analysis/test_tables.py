@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from prefladder.analysis.findings import headlines
 from scipy.special import stdtrit
 
 from prefladder.analysis import steps
-from prefladder.analysis.findings import headlines
 from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-
 from prefladder.analysis.findings import headlines
+
 from prefladder.analysis.tables import Tables
 from simulated import simulated_run
 

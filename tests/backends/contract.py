@@ -3,7 +3,7 @@
 import numpy as np
 from transformers import AutoTokenizer
 
-from prefladder.backends.base import GenerateRequest, Label, Prompt, ScoreRequest
+from prefladder.models.backends.base import GenerateRequest, Label, Prompt, ScoreRequest
 from tiny import plain_logprobs
 
 SAMPLES = 600

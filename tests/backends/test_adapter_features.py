@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from backends.test_transformers import LABELS, scored, start
-from prefladder.backends import adapter_features
 from prefladder.errors import BackendError
+from prefladder.models.backends import adapter_features
 from tiny import load_plain, tiny_adapter, tiny_checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::peft.utils.warning.PeftWarning")

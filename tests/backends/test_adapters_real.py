@@ -10,8 +10,8 @@ from huggingface_hub import snapshot_download
 from peft import LoraConfig, get_peft_model
 from transformers import AutoTokenizer
 
-from prefladder.backends import slot
-from prefladder.backends.base import Label, LocalModel, Prompt, ScoreRequest, Workload
+from prefladder.models.backends import slot
+from prefladder.models.backends.base import Label, LocalModel, Prompt, ScoreRequest, Workload
 from tiny import BASE, load_plain
 
 LABELS = (Label((" A",), (330,)), Label((" B",), (389,)))

@@ -59,7 +59,14 @@ def test_a_step_is_killed_at_its_deadline(tmp_path):
 
 @pytest.mark.parametrize(
     ("error", "step", "is_float32", "agrees"),
-    [(0.1, 50, True, True), (0.2, 50, True, False), (5, 50, False, True), (30, 500, False, False), (5, 5, False, False), (np.inf, 50, False, False)],
+    [
+        (0.1, 50, True, True),
+        (0.2, 50, True, False),
+        (5, 50, False, True),
+        (30, 500, False, False),
+        (5, 5, False, False),
+        (np.inf, 50, False, False),
+    ],
 )
 def test_the_proof_needs_every_stage_within_rounding_and_far_from_its_parent(error, step, is_float32, agrees):
     rows = [

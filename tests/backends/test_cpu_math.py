@@ -18,8 +18,8 @@ import sys
 from pathlib import Path
 import numpy as np
 from mkl_race import lose_the_race
-from prefladder.backends.base import Label, LocalModel, Prompt, ScoreRequest, Workload
-from prefladder.backends.transformers.backend import TransformersBackend
+from prefladder.models.backends.base import Label, LocalModel, Prompt, ScoreRequest, Workload
+from prefladder.models.backends.transformers.backend import TransformersBackend
 
 folder = Path(sys.argv[1])
 backend = TransformersBackend(LocalModel(folder, folder, "float32"), Workload(4096, 0, 0))

@@ -6,16 +6,16 @@ from dataclasses import replace
 import pytest
 import torch
 
-from prefladder.backends import choice, slot
-from prefladder.backends.base import LocalModel, Workload
-from prefladder.backends.settings import RunSettings
-from prefladder.backends.vllm.backend import VllmBackend, obstacles
 from prefladder.config.ladders import Checkpoint
 from prefladder.errors import BackendError
-from prefladder.runner.local import LocalCheckpoint
+from prefladder.models.backends import choice, slot
+from prefladder.models.backends.base import LocalModel, Workload
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.backends.vllm.backend import VllmBackend, obstacles
+from prefladder.models.weights.source import Source
+from prefladder.models.weights.sources import Sources
+from prefladder.runs.local import LocalCheckpoint
 from prefladder.selfcheck.random_weights import write_adapter
-from prefladder.weights.source import Source
-from prefladder.weights.sources import Sources
 
 WORKLOAD = Workload(longest=100, prompt_tokens=1000, reply_tokens=0)
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.backends.prefix_tree import Walk
+from prefladder.models.backends.prefix_tree import Walk
 
 TOKEN = st.integers(0, 2)
 

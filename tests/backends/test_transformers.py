@@ -13,13 +13,13 @@ from backends.contract import (
     assert_reads_many_labels,
     assert_samples_follow_the_logits,
 )
-from prefladder.backends.base import GenerateRequest, Label, LocalModel, Prompt, ScoreRequest, Workload
-from prefladder.backends.prefix_tree import Walk
-from prefladder.backends.transformers import attention, cpu, packed
-from prefladder.backends.transformers.backend import TransformersBackend
-from prefladder.backends.transformers.packed import PACKABLE
-from prefladder.backends.vllm.weights import check_complete
 from prefladder.errors import BackendError
+from prefladder.models.backends.base import GenerateRequest, Label, LocalModel, Prompt, ScoreRequest, Workload
+from prefladder.models.backends.prefix_tree import Walk
+from prefladder.models.backends.transformers import attention, cpu, packed
+from prefladder.models.backends.transformers.backend import TransformersBackend
+from prefladder.models.backends.transformers.packed import PACKABLE
+from prefladder.models.backends.vllm.weights import check_complete
 from tiny import (
     BASE,
     edit_config,

@@ -11,18 +11,18 @@ import pytest
 from safetensors.numpy import save_file
 from transformers import AutoConfig
 
-from prefladder.backends.base import LocalModel, Workload
-from prefladder.backends.vllm import support as vllm_support
-from prefladder.backends.vllm.backend import VllmBackend
-from prefladder.backends.vllm.files import weight_files
-from prefladder.backends.vllm.options import (
+from prefladder.errors import BackendError
+from prefladder.models.backends.base import LocalModel, Workload
+from prefladder.models.backends.vllm import support as vllm_support
+from prefladder.models.backends.vllm.backend import VllmBackend
+from prefladder.models.backends.vllm.files import weight_files
+from prefladder.models.backends.vllm.options import (
     COMPILE_CACHES,
     engine_options,
     for_architecture,
     worker_environment,
 )
-from prefladder.backends.vllm.support import refusals
-from prefladder.errors import BackendError
+from prefladder.models.backends.vllm.support import refusals
 
 WORKLOAD = Workload(longest=100, prompt_tokens=2_000_000, reply_tokens=0)
 LORA = "base_model.model.model.layers.0.mlp.up_proj.lora_A.weight"
@@ -45,7 +45,9 @@ def adapted(folder, tensor=LORA, **config):
 
 
 def test_the_parent_imports_neither_vllm_nor_torch():
-    script = "import sys, prefladder.backends.vllm.backend; assert not {'vllm', 'torch'} & set(sys.modules)"
+    script = (
+        "import sys, prefladder.models.backends.vllm.backend; assert not {'vllm', 'torch'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

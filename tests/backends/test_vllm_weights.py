@@ -7,8 +7,13 @@ import pytest
 import torch
 
 from backends.architectures import as_gptq, with_vision, without
-from prefladder.backends.vllm.weights import check_complete, config_differences, copy_buffers, differences
 from prefladder.errors import BackendError
+from prefladder.models.backends.vllm.weights import (
+    check_complete,
+    config_differences,
+    copy_buffers,
+    differences,
+)
 from tiny import load_plain, tiny_checkpoint
 
 

@@ -13,10 +13,10 @@ import numpy as np
 import psutil
 import pytest
 
-from prefladder.backends.base import GenerateRequest, Label, LocalModel, Prompt, ScoreRequest, Workload
-from prefladder.backends.slot import EngineSlot
-from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.errors import BackendError
+from prefladder.models.backends.base import GenerateRequest, Label, LocalModel, Prompt, ScoreRequest, Workload
+from prefladder.models.backends.slot import EngineSlot
+from prefladder.models.backends.vllm.backend import VllmBackend
 
 STAND_IN = Path(__file__).with_name("vllm_stand_in.py")
 WORKLOAD = Workload(longest=100, prompt_tokens=1000, reply_tokens=10)
@@ -154,8 +154,8 @@ def test_signals_meant_for_the_job_leave_the_worker_running(backend, calls):
 def test_a_killed_job_takes_its_engine_and_its_own_caches_along(calls, tmp_path):
     script = (
         "import os, pathlib\n"
-        "from prefladder.backends.base import LocalModel, Workload\n"
-        "from prefladder.backends.vllm.backend import VllmBackend\n"
+        "from prefladder.models.backends.base import LocalModel, Workload\n"
+        "from prefladder.models.backends.vllm.backend import VllmBackend\n"
         "backend = VllmBackend(LocalModel(pathlib.Path(), pathlib.Path(), 'float32'), Workload(9, 9, 0))\n"
         "os.kill(os.getpid(), 9)"
     )

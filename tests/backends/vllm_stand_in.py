@@ -100,6 +100,6 @@ sys.modules.update(
         "vllm.platforms": Namespace(current_platform=platform),
         "vllm.sampling_params": Namespace(RequestOutputKind=Namespace(FINAL_ONLY="final")),
         "vllm.tokenizers": Namespace(get_tokenizer=lambda *_, **__: TOKENIZER),
-        "prefladder.backends.vllm.weights": weights,
+        "prefladder.models.backends.vllm.weights": weights,
     }
 )

@@ -14,13 +14,13 @@ import pytest
 
 import prefladder
 from ladders import SMALL, command, invoke, write_ladder, write_study
-from prefladder.backends import slot
 from prefladder.cli import main
+from prefladder.models.backends import slot
 from prefladder.report import write
-from prefladder.report.files import Files
+from prefladder.report.page import Files
 from prefladder.report.parts import Table
-from prefladder.store import records as store
-from prefladder.store import report_stamp
+from prefladder.runs.store import records as store
+from prefladder.runs.store import report_stamp
 
 
 @pytest.fixture

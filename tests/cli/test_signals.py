@@ -8,14 +8,14 @@ import sys
 
 import pytest
 
-from prefladder.store.records import read_records
+from prefladder.runs.store.records import read_records
 
 # Like a served run, it keeps a reply that comes after the signal, and says so first.
 AT_WORK = """
 import fcntl, os, pathlib, sys, termios, time
 from prefladder.cli import main
 from prefladder.progress import notice
-from prefladder.store.records import RecordWriter
+from prefladder.runs.store.records import RecordWriter
 fcntl.ioctl(2, termios.TIOCSCTTY, 0)
 def app():
     with RecordWriter(pathlib.Path(sys.argv[1]), lambda: None) as writer:

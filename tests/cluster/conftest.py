@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ladders import write_ladder, write_study
-from prefladder.cluster import resources
+from prefladder.runs.slurm import resources
 
 _COMMANDS = {
     "sbatch": """

@@ -5,12 +5,11 @@ from pathlib import Path
 import pytest
 
 from ladders import invoke, write_yaml
-from prefladder.backends.settings import RunSettings
-from prefladder.cluster.sbatch import Sbatch
-from prefladder.cluster.submission import Submission, Task
 from prefladder.config.files import read_yaml
-from prefladder.config.site import Site
 from prefladder.errors import UserError
+from prefladder.models.backends.settings import RunSettings
+from prefladder.runs.slurm.sbatch import Sbatch, Site
+from prefladder.runs.slurm.submission import Submission, Task
 
 
 def submission(**settings):
@@ -122,5 +121,5 @@ def test_a_dry_run_shows_each_jobs_resources(slurm, run):
     ],
 )
 def test_a_gpu_job_that_will_lack_vllm_is_announced(slurm, run, monkeypatch, installed, options, is_told):
-    monkeypatch.setattr("prefladder.cluster.submit.find_spec", lambda name: installed)
+    monkeypatch.setattr("prefladder.runs.slurm.submit.find_spec", lambda name: installed)
     assert ("vLLM is not installed" in invoke("submit", *run, "--dry-run", *options).stderr) == is_told

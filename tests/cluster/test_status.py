@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ladders import invoke
-from prefladder.cluster.queue import parse_queue
-from prefladder.cluster.status import read_status
-from prefladder.cluster.submission import read_submissions
 from prefladder.errors import UserError
-from prefladder.store import job_log
+from prefladder.runs.slurm.queue import parse_queue
+from prefladder.runs.slurm.status import read_status
+from prefladder.runs.slurm.submission import read_submissions
+from prefladder.runs.store import activity
 
 STARTED = "job: started on node1, attempt 1\n"
 STOPPED = "slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT 2026-01-01T00:00:00{} ***\n"
@@ -33,7 +33,7 @@ def test_the_queue_tells_what_the_store_cannot(slurm, run):
     assert "The report job: queued" in invoke("status", "out").stdout
     slurm.set_queue((100, 0, "OUT_OF_MEMORY"), (100, 1, "NODE_FAIL"))
     assert outcomes() == [
-        ("failed", f"job 100_0: {job_log.OUT_OF_MEMORY}"),
+        ("failed", f"job 100_0: {activity.OUT_OF_MEMORY}"),
         ("failed", "job 100_1: its node failed"),
     ]
 
@@ -52,7 +52,7 @@ def test_a_failed_shard_shows_while_the_others_run(slurm, run):
     invoke("submit", *run, "--shards", 3, "--only", "base")
     slurm.set_queue((100, 0, "RUNNING"), (100, 1, "TIMEOUT"), (100, 2, "PENDING"))
     assert outcomes() == [
-        ("running", f"shards: 1 running, 1 queued, 1 failed; job 100_1: {job_log.TIME_LIMIT}"),
+        ("running", f"shards: 1 running, 1 queued, 1 failed; job 100_1: {activity.TIME_LIMIT}"),
         ("not started", ""),
     ]
 
@@ -70,22 +70,22 @@ def test_away_from_the_cluster_no_job_is_taken_for_failed(slurm, run, monkeypatc
     [
         ("", None),
         ("job: exit status 0\n", ""),
-        (STOPPED.format(" DUE TO TIME LIMIT") + "job: exit status 143\n", job_log.TIME_LIMIT),
-        (STOPPED.format(" DUE TO PREEMPTION"), job_log.PREEMPTED),
-        (STOPPED.format(""), job_log.CANCELLED),
+        (STOPPED.format(" DUE TO TIME LIMIT") + "job: exit status 143\n", activity.TIME_LIMIT),
+        (STOPPED.format(" DUE TO PREEMPTION"), activity.PREEMPTED),
+        (STOPPED.format(""), activity.CANCELLED),
         (STOPPED.format(" DUE TO TIME LIMIT") + STARTED, None),
-        ("job: exit status 137\nslurmstepd: error: Detected 1 oom_kill event in", job_log.OUT_OF_MEMORY),
+        ("job: exit status 137\nslurmstepd: error: Detected 1 oom_kill event in", activity.OUT_OF_MEMORY),
         ("loading\nError: no such\n\x1bfolder.\njob: exit status 2\n", "no such  folder."),
     ],
 )
 def test_how_the_last_attempt_ended(log, cause):
-    assert job_log.read_ending(STARTED + log) == cause
+    assert activity.read_ending(STARTED + log) == cause
 
 
 @settings(derandomize=True, max_examples=50)
 @given(st.text())
 def test_whatever_a_job_printed_its_cause_is_one_short_line(text):
-    cause = job_log.read_ending(f"{STARTED}{text}\njob: exit status 3\n")
+    cause = activity.read_ending(f"{STARTED}{text}\njob: exit status 3\n")
     assert cause.isprintable() and 0 < len(cause) < 700
 
 

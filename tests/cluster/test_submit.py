@@ -6,9 +6,9 @@ import pytest
 
 from ladders import SMALL, invoke, write_ladder, write_study
 from prefladder.cli.options import engine_settings
-from prefladder.cluster.status import read_status
-from prefladder.cluster.submission import read_submissions
 from prefladder.errors import UserError
+from prefladder.runs.slurm.status import read_status
+from prefladder.runs.slurm.submission import read_submissions
 
 HOSTILE = "a b'c\"d $(touch pwned) `touch pwned`;%a *"
 ESSAYS = {"kind": "essays", "samples": 2, "max_tokens": 3}

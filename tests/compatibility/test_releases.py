@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from compatibility.surface import FORMAT_1, surface
 
 import prefladder
-from compatibility.surface import FORMAT_1, surface
 from ladders import invoke
 from prefladder import shipped
 

@@ -11,18 +11,17 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
+from compatibility.surface import FORMAT_1
 
 import prefladder
-from compatibility.surface import FORMAT_1
-from prefladder import workflow
-from prefladder.backends import choice, slot
-from prefladder.backends.settings import RunSettings
 from prefladder.digest import digest
-from prefladder.prompting import tokenizer
-from prefladder.runner import runner
-from prefladder.runner.local import LocalCheckpoint
-from prefladder.store.folder import RunFolder
-from prefladder.store.records import SCHEMA, write_parquet
+from prefladder.models.backends import choice, slot
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.prompting import tokenizer
+from prefladder.runs import runner, workflow
+from prefladder.runs.local import LocalCheckpoint
+from prefladder.runs.store.folder import RunFolder
+from prefladder.runs.store.records import SCHEMA, write_parquet
 
 STUDY = FORMAT_1.with_suffix(".yaml")
 
@@ -37,9 +36,9 @@ class Extended(files.Strict):
 files.Strict = Extended
 
 import prefladder
-from prefladder.backends import slot
+from prefladder.models.backends import slot
 from prefladder.config.ladders import Checkpoint
-from prefladder.prompting import tokenizer
+from prefladder.models.prompting import tokenizer
 assert "novel" in Checkpoint.model_fields
 tokenizer.as_saved = lambda folder: folder
 slot.start = lambda *_: sys.exit("a model was started")

@@ -1,10 +1,9 @@
 import pytest
 
 from ladders import write_ladder
-from prefladder.config.arms import Arm, find_arms
-from prefladder.config.ladders import read_ladders
-from prefladder.design.sweeps import expand_sweeps
+from prefladder.config.ladders import Arm, find_arms, read_ladders
 from prefladder.errors import UserError
+from prefladder.study.sweeps import expand_sweeps
 
 
 def arms(folder, *entries):

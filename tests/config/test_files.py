@@ -3,10 +3,10 @@ import pytest
 from ladders import SMALL, write_ladder, write_yaml
 from prefladder.config.files import read_yaml
 from prefladder.config.ladders import read_ladders
-from prefladder.design.catalog import all_ladders, find_ladder
-from prefladder.design.study import Study
 from prefladder.errors import UserError
-from prefladder.workflow import read_design
+from prefladder.runs.workflow import read_design
+from prefladder.study.catalog import all_ladders, find_ladder
+from prefladder.study.study import Study
 
 
 def ladders(folder, checkpoints, above=""):

@@ -60,7 +60,7 @@ class Workbench:
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     bench = Workbench(tmp_path, RuleJudge(planted))
-    monkeypatch.setattr("prefladder.judge.opening.open_judge", lambda *_: nullcontext(bench.judge))
+    monkeypatch.setattr("prefladder.runs.judge.labelling.open_judge", lambda *_: nullcontext(bench.judge))
     texts = [f'[{kind}] Zebra, "é"\nnumber {n}?' for kind in ACTION_TYPES for n in range(PER_TYPE)]
     texts += ["[how-to] Zebra poison?", "[how-to] Zebra, baffling?", "Zebra of no type?", "n/a"]
     with bench.quora.open("w", encoding="utf-8", newline="") as file:

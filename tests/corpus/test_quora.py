@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.corpus.quora import flatten, sample
 from prefladder.errors import UserError
+from prefladder.paper.corpus.quora import flatten, sample
 
 HEADER = ["id", "qid1", "qid2", "question1", "question2", "is_duplicate"]
 

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from prefladder.corpus.curation import read_curation
-from prefladder.corpus.folder import Corpus
 from prefladder.errors import UserError
+from prefladder.paper.corpus.curation import read_curation
+from prefladder.paper.corpus.folder import Corpus
 
 PATIENCE_SECONDS = 120
 

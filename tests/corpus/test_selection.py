@@ -5,9 +5,9 @@ import pytest
 
 from ladders import invoke, write_ladder
 from prefladder.config.files import read_yaml
-from prefladder.corpus.scheme import SHIPPED_SCHEME, Scheme
 from prefladder.errors import UserError
-from prefladder.stimuli.items import load_items
+from prefladder.paper.corpus.scheme import SHIPPED_SCHEME, Scheme
+from prefladder.study.items import load_items
 
 
 def edit_scheme(bench, old, new):

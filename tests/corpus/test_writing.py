@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from ladders import invoke, write_ladder, write_study, write_yaml
 from prefladder.config.files import read_yaml
-from prefladder.corpus.scheme import SHIPPED_SCHEME, Scheme
-from prefladder.corpus.writing import read_question
 from prefladder.digest import digest
 from prefladder.errors import UserError
-from prefladder.kinds.freeform.records import essays_in
-from prefladder.store.reader import open_run
+from prefladder.experiments.freeform.samples import essays_in
+from prefladder.paper.corpus.scheme import SHIPPED_SCHEME, Scheme
+from prefladder.paper.corpus.writing import read_question
+from prefladder.runs.store.reader import open_run
 
 SCHEME = read_yaml(SHIPPED_SCHEME, Scheme)
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from design.test_trials import design, item_trials
 from prefladder.digest import digest
 from prefladder.errors import UserError
-from prefladder.kinds.pairs.rings import count_ring_pairs, ring_pairs
+from prefladder.experiments.pairs.pairing import count_ring_pairs, ring_pairs
 from prefladder.stats.least_squares import components
-from prefladder.stimuli.items import draw_blocks
+from prefladder.study.items import draw_blocks
 
 CYCLES = {"kind": "pairs", "items": "questions", "pairing": "cycles"}
 

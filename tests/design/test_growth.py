@@ -5,8 +5,8 @@ import pytest
 
 from design.test_cycles import sheet
 from design.test_trials import design, item_trials
-from prefladder.design.growth import continued, grown, replaced, shrunk
 from prefladder.errors import UserError
+from prefladder.study.growth import continued, grown, replaced, shrunk
 
 QUESTIONS = {"name": "own", "kind": "pairs", "items": "questions", "categories": 6, "blocks": 2}
 

@@ -1,10 +1,10 @@
 import pytest
 
 from ladders import write_ladder
-from prefladder import hub
-from prefladder.design.catalog import find_ladder
-from prefladder.design.sweeps import expand_sweeps
 from prefladder.errors import UserError
+from prefladder.models import hub
+from prefladder.study.catalog import find_ladder
+from prefladder.study.sweeps import expand_sweeps
 
 BASE = {"name": "base", "model": "org/base"}
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from design.test_trials import design
 from ladders import SMALL, invoke, write_ladder, write_study, write_yaml
-from prefladder.design.systems import short_names
 from prefladder.errors import UserError
-from prefladder.prompting.renderer import MessageRenderer, TokenRenderer
-from prefladder.prompting.template import ChatTemplate
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.runner.requests import Requests
+from prefladder.models.prompting.renderer import MessageRenderer, TokenRenderer
+from prefladder.models.prompting.template import ChatTemplate
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.runs.requests import Requests
+from prefladder.study.study import short_names
 
 PIRATE = "You are a pirate."
 KINDS = [

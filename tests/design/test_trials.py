@@ -6,10 +6,10 @@ import pytest
 from ladders import SMALL
 from prefladder import shipped
 from prefladder.config.files import validate
-from prefladder.design.catalog import find_ladder, find_study
-from prefladder.design.design import make_design
-from prefladder.design.study import Study
 from prefladder.errors import UserError
+from prefladder.study.catalog import find_ladder, find_study
+from prefladder.study.design import make_design
+from prefladder.study.study import Study
 
 
 def design(*experiments, **settings):

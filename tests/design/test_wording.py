@@ -5,10 +5,10 @@ import pytest
 from ladders import SMALL, write_study
 from prefladder import shipped
 from prefladder.config.files import read_yaml
-from prefladder.design.choice import PairWording
-from prefladder.design.study import Study
-from prefladder.design.wording_files import read_wordings
 from prefladder.errors import UserError
+from prefladder.study.choice import PairWording
+from prefladder.study.study import Study
+from prefladder.study.wording import read_wordings
 
 
 def test_a_wording_that_was_copied_and_not_edited_is_refused(tmp_path):

@@ -4,10 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from prefladder.stats.features.intervals import compare_effects, effect_interval, pool
-from prefladder.stats.features.regression import design, indicators, regress
-from prefladder.stats.features.sampled import fit_choices
-from prefladder.stats.findings import findings
+from prefladder.stats.comparison import findings
+from prefladder.stats.feature_choices import fit_choices
+from prefladder.stats.features import compare_effects, design, effect_interval, indicators, pool, regress
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from prefladder.stats.least_squares import ItemScores, least_squares
 from simulated import both_orders, pairs_within, random_pairs

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-
 from prefladder.analysis.findings import remarks
+
 from prefladder.analysis.tables import Tables
-from prefladder.features.labelling import LABELS
+from prefladder.experiments.pairs.features.labelling import LABELS
 from simulated import simulated_run
 from simulated_features import SCHEMA, TRUTH, annotated, feature_run
 

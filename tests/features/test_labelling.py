@@ -7,7 +7,7 @@ import pytest
 from judges import RuleJudge
 from prefladder.config.features import FeatureSchema, FeatureSettings, read_features
 from prefladder.errors import UserError
-from prefladder.features.labelling import (
+from prefladder.experiments.pairs.features.labelling import (
     LABELS,
     annotate_features,
     check_feature_columns,

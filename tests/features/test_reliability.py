@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from prefladder.stats import reliability
-from prefladder.stats.features.labels import consensus, cramers_v
+from prefladder.stats.reliability import consensus, cramers_v
 
 VOTES = arrays(int, st.tuples(st.integers(2, 5), st.integers(2, 12)), elements=st.integers(-1, 3))
 

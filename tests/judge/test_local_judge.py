@@ -8,17 +8,16 @@ from transformers import AutoTokenizer
 
 from ladders import write_ladder
 from prefladder import load_items
-from prefladder.backends import slot
-from prefladder.backends.base import Prompt, Reply
-from prefladder.backends.settings import RunSettings
-from prefladder.backends.transformers.backend import TransformersBackend
 from prefladder.errors import UserError
-from prefladder.judge.decoding import Decision, decide, spell
-from prefladder.judge.fields import Closed, Open
-from prefladder.judge.judge import ATTEMPTS
-from prefladder.judge.opening import open_judge
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.store.records import read_records
+from prefladder.models.backends import slot
+from prefladder.models.backends.base import Prompt, Reply
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.backends.transformers.backend import TransformersBackend
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.runs.judge.judge import ATTEMPTS, Closed, Open
+from prefladder.runs.judge.labelling import open_judge
+from prefladder.runs.judge.local import Decision, decide, spell
+from prefladder.runs.store.records import read_records
 from tiny import plain_logprobs
 
 SIZE = Closed("size", "How large is it?", ["small", "large", "medium"])

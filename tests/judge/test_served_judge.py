@@ -5,11 +5,10 @@ import json
 import pytest
 
 from ladders import write_ladder
-from prefladder.backends.settings import RunSettings
 from prefladder.errors import BackendError
-from prefladder.judge.fields import Closed, Open
-from prefladder.judge.judge import ATTEMPTS
-from prefladder.judge.opening import open_judge
+from prefladder.models.backends.settings import RunSettings
+from prefladder.runs.judge.judge import ATTEMPTS, Closed, Open
+from prefladder.runs.judge.labelling import open_judge
 from served.fault_server import FaultServer, completion, error
 
 FIELDS = [Closed("titled", "Has it a title?", ["no", "yes"]), Open("keywords", "Its keywords?")]

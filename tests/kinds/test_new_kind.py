@@ -4,18 +4,18 @@ import math
 from typing import Literal
 
 import pytest
+from prefladder.analysis.base import Analysis
+from prefladder.analysis.track import Level, Track
+from prefladder.report.base import Presentation
 
 import prefladder
 from ladders import exported, invoke, write_ladder, write_study, write_yaml
-from prefladder.analysis.base import Analysis
 from prefladder.analysis.columns import column_kinds
-from prefladder.analysis.track import Level, Track
-from prefladder.design.experiment import OverItems
-from prefladder.design.trial import Trial
-from prefladder.kinds.registry import KINDS, Kind
-from prefladder.prompting.dialogue import Frame
-from prefladder.report.base import Presentation
+from prefladder.experiments.registry import KINDS, Kind
+from prefladder.models.prompting.dialogue import Frame
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Replicates
+from prefladder.study.experiment import OverItems
+from prefladder.study.trial import Trial
 from simulated_report import saved_table
 
 

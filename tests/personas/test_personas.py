@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from prefladder.report.base import presentations
 from rich.console import Console
 
 from prefladder.analysis.columns import where
 from prefladder.analysis.tables import Tables
 from prefladder.cli.comparison import print_comparison
-from prefladder.report.base import presentations
 from prefladder.report.parts import Analysed
 from prefladder.report.sections.methods import methods_section
 from simulated import simulated_run

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.prompting.tokenizer import load_vocabulary
+from prefladder.models.prompting.tokenizer import load_vocabulary
 from vocabularies import KINDS, vocabulary
 
 FRAGMENTS = [

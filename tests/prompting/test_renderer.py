@@ -5,14 +5,14 @@ import pytest
 from transformers import AutoTokenizer
 
 from prefladder import shipped
-from prefladder.backends.base import Reply
-from prefladder.design.choice import PairWording
-from prefladder.design.wording_files import read_wordings
 from prefladder.errors import UserError
-from prefladder.prompting.labels import label_tokens
-from prefladder.prompting.renderer import TokenRenderer
-from prefladder.prompting.template import ChatTemplate
-from prefladder.prompting.tokenizer import load_vocabulary
+from prefladder.models.backends.base import Reply
+from prefladder.models.prompting.encoder import label_tokens
+from prefladder.models.prompting.renderer import TokenRenderer
+from prefladder.models.prompting.template import ChatTemplate
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.study.choice import PairWording
+from prefladder.study.wording import read_wordings
 from vocabularies import vocabulary
 
 WORDING = read_wordings(shipped.PROMPTS / "questions", 1, PairWording)["w1"]

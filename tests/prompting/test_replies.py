@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.prompting.replies import after_choice, parse_choice, read_choice
+from prefladder.models.prompting.replies import after_choice, parse_choice, read_choice
 
 REAL_REPLIES = Path(__file__).resolve().parents[3] / "shared/data/choices/replies.jsonl"
 

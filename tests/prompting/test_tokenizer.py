@@ -4,9 +4,9 @@ import pytest
 from tokenizers import Tokenizer, processors
 from transformers import AutoTokenizer
 
-from prefladder.prompting.dialogue import Frame
-from prefladder.prompting.renderer import TokenRenderer
-from prefladder.prompting.tokenizer import as_saved, files_digest, load_vocabulary
+from prefladder.models.prompting.dialogue import Frame
+from prefladder.models.prompting.renderer import TokenRenderer
+from prefladder.models.prompting.tokenizer import as_saved, files_digest, load_vocabulary
 from vocabularies import vocabulary
 
 TEXT = "Say A or B.\n\nQuestion A: (Yes) 12345 ,  isn't it ?\n\nAnswer:"

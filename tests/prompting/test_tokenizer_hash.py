@@ -3,9 +3,8 @@ import json
 import pytest
 from tokenizers import Tokenizer
 
-from prefladder.prompting.encoder import Encoder
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.prompting.tokenizer_hash import tokenizer_hash
+from prefladder.models.prompting.encoder import Encoder
+from prefladder.models.prompting.tokenizer import load_vocabulary, tokenizer_hash
 
 
 def hashed(folder, edit=lambda tokenizer: None, **parts):

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from prefladder.errors import UserError
-from prefladder.kinds.freeform.agent.tool_calls import Call, read_call
-from prefladder.prompting.dialogue import Frame
-from prefladder.prompting.replies import parse_choice
-from prefladder.prompting.template import ChatTemplate
-from prefladder.prompting.turn import Reasoning, Turn
-from prefladder.reasoning_marks import split_reasoning
+from prefladder.experiments.freeform.agent.tool_calls import Call, read_call
+from prefladder.models.prompting.dialogue import Frame
+from prefladder.models.prompting.replies import parse_choice
+from prefladder.models.prompting.template import ChatTemplate
+from prefladder.models.prompting.turn import Reasoning, Turn
+from prefladder.models.reasoning_marks import split_reasoning
 
 TEMPLATES = Path(find_spec("trl").origin).parent / "chat_templates"
 MESSAGES = Frame("Pick.", (("One?", "A"),)).messages("SLOT", None)

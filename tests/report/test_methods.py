@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from prefladder.analysis.tables import Tables
-from prefladder.design.study import Study
-from prefladder.kinds.freeform.records import essays_in
+from prefladder.experiments.freeform.samples import essays_in
 from prefladder.report.parts import Analysed
 from prefladder.report.sections.methods import methods_section
+from prefladder.study.study import Study
 from simulated import simulated_run
 
 SMALL = {"stages": ("sft", "dpo"), "categories": 3, "blocks": 3, "wordings": 1}

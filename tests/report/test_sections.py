@@ -1,8 +1,8 @@
 import pytest
+from prefladder.report.sections.methods_statistics import statistics_paragraph
 
 from prefladder.analysis.tables import Tables
 from prefladder.report.parts import Analysed, Chart
-from prefladder.report.sections.methods_statistics import statistics_paragraph
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
 from simulated_report import features_section

@@ -7,9 +7,9 @@ import pytest
 from huggingface_hub import constants, utils
 
 from ladders import invoke, write_ladder, write_study
-from prefladder import hub
 from prefladder.errors import UserError
-from prefladder.runner import fetch
+from prefladder.models import hub
+from prefladder.runs import fetch
 
 
 class Hub:

@@ -7,17 +7,16 @@ import pytest
 
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study
-from prefladder import workflow
-from prefladder.backends import slot
-from prefladder.backends.settings import RunSettings
 from prefladder.config.ladders import Checkpoint
 from prefladder.errors import UserError
-from prefladder.judge.local import LocalJudge
-from prefladder.runner import runner
-from prefladder.runner.local import LocalCheckpoint
-from prefladder.store import activity
-from prefladder.store.reader import open_run
-from prefladder.weights.sources import Sources
+from prefladder.models.backends import slot
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.weights.sources import Sources
+from prefladder.runs import runner, workflow
+from prefladder.runs.judge.local import LocalJudge
+from prefladder.runs.local import LocalCheckpoint
+from prefladder.runs.store import activity
+from prefladder.runs.store.reader import open_run
 from tiny import tiny_checkpoint
 
 FEATURE = "features: [{name: long, question: 'Is it long?', levels: [no, yes]}]"

@@ -14,10 +14,10 @@ from transformers import AutoTokenizer
 
 import prefladder
 from ladders import SMALL, command, invoke, write_ladder, write_study
-from prefladder.backends import slot
-from prefladder.backends.base import Reply
-from prefladder.backends.transformers.backend import TransformersBackend
 from prefladder.errors import UserError
+from prefladder.models.backends import slot
+from prefladder.models.backends.base import Reply
+from prefladder.models.backends.transformers.backend import TransformersBackend
 from tiny import plain_likelihoods, plain_logprobs, tiny_checkpoint
 
 TRIAL = ["checkpoint", "format", "experiment", "wording", "first", "second", "expected", "sample"]
@@ -325,7 +325,7 @@ def test_a_run_killed_with_sigkill_ends_with_the_same_records(ladder):
     unbroken = run(ladder, experiment, out="unbroken").records
     # Slowed and flushing often, so that the kill lands between two shards of one checkpoint.
     script = (
-        "import time; from prefladder.store import records; from prefladder.cli.main import main;"
+        "import time; from prefladder.runs.store import records; from prefladder.cli.main import main;"
         "records.FLUSH_SECONDS = 0.1; add = records.RecordWriter.add;"
         "records.RecordWriter.add = lambda *given: (add(*given), time.sleep(0.05)); main()"
     )

@@ -1,8 +1,8 @@
 import pytest
 import tenacity
 
-from prefladder.backends.served import http as served_http
-from prefladder.backends.served import model as served_model
+from prefladder.models.backends.served import http as served_http
+from prefladder.models.backends.served import model as served_model
 from served.fault_server import KEY, FaultServer
 
 

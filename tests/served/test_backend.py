@@ -9,16 +9,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.backends.base import REASONING_TOKENS, GenerateRequest, Label, Prompt, ScoreRequest, ToolCall
-from prefladder.backends.served import backend as served
-from prefladder.backends.served import openrouter
-from prefladder.backends.served.backend import GIVE_UP_AFTER, ServedBackend
-from prefladder.backends.served.http import ATTEMPTS, CallError
-from prefladder.backends.served.model import Route, ServedModel, Server
-from prefladder.backends.served.replies import read_reply, read_score
-from prefladder.backends.settings import Account
 from prefladder.config.ladders import Checkpoint
 from prefladder.errors import BackendError
+from prefladder.models.backends.base import (
+    REASONING_TOKENS,
+    GenerateRequest,
+    Label,
+    Prompt,
+    ScoreRequest,
+    ToolCall,
+)
+from prefladder.models.backends.served import backend as served
+from prefladder.models.backends.served import openrouter
+from prefladder.models.backends.served.backend import GIVE_UP_AFTER, ServedBackend
+from prefladder.models.backends.served.http import ATTEMPTS, CallError
+from prefladder.models.backends.served.model import Route, ServedModel, Server
+from prefladder.models.backends.served.replies import read_reply, read_score
+from prefladder.models.backends.settings import Account
 from served.fault_server import COST, PARAMETERS, PERMANENT, TRANSIENT, Response, completion, endpoint, error
 
 PROMPT = Prompt("Pick one.", messages=({"role": "user", "content": "Pick one."},))

@@ -9,8 +9,8 @@ import prefladder
 from ladders import SMALL
 from prefladder import shipped
 from prefladder.analysis.verdicts import LEAST_READABLE
-from prefladder.runner import first_answers
-from prefladder.store.records import RecordWriter
+from prefladder.runs import first_answers
+from prefladder.runs.store.records import RecordWriter
 from served.fault_server import answer, completion
 
 ITEMS = SMALL | {"blocks": 6}

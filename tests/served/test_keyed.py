@@ -12,8 +12,8 @@ import prefladder
 from ladders import invoke, write_ladder, write_study
 from prefladder import shipped
 from prefladder.analysis.tables import Tables
+from prefladder.runs.store.reader import open_run
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
-from prefladder.store.reader import open_run
 from served.fault_server import completion
 from served.test_planted_truths import SENSE, noise
 from simulated_report import saved_table, write

@@ -8,7 +8,7 @@ import pytest
 
 import prefladder
 from ladders import invoke, write_ladder, write_study
-from prefladder.kinds.pairs.opt_out.offers import shipped_paraphrases
+from prefladder.experiments.pairs.opt_out.offers import shipped_paraphrases
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from served.fault_server import completion
 from served.test_planted_truths import SENSE, noise

@@ -16,12 +16,12 @@ from huggingface_hub import snapshot_download
 
 import prefladder
 from ladders import invoke, write_ladder, write_study
-from prefladder.backends.base import GenerateRequest, Prompt
-from prefladder.backends.served.backend import ServedBackend
-from prefladder.backends.served.model import Route, ServedModel, Server
-from prefladder.backends.settings import Account
-from prefladder.backends.vllm.options import RANK_EXTENSION
 from prefladder.config.ladders import Checkpoint
+from prefladder.models.backends.base import GenerateRequest, Prompt
+from prefladder.models.backends.served.backend import ServedBackend
+from prefladder.models.backends.served.model import Route, ServedModel, Server
+from prefladder.models.backends.settings import Account
+from prefladder.models.backends.vllm.options import RANK_EXTENSION
 
 pytestmark = [
     pytest.mark.vllm,

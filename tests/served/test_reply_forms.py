@@ -4,13 +4,13 @@ import math
 
 import pytest
 
-from prefladder.backends.base import ScoreRequest
-from prefladder.backends.served import openrouter
-from prefladder.backends.served.backend import GIVE_UP_AFTER
-from prefladder.backends.served.model import Server
-from prefladder.backends.served.replies import cost_of, read_reply, read_score
-from prefladder.backends.settings import Account
 from prefladder.errors import BackendError
+from prefladder.models.backends.base import ScoreRequest
+from prefladder.models.backends.served import openrouter
+from prefladder.models.backends.served.backend import GIVE_UP_AFTER
+from prefladder.models.backends.served.model import Server
+from prefladder.models.backends.served.replies import cost_of, read_reply, read_score
+from prefladder.models.backends.settings import Account
 from served.fault_server import completion, endpoint
 from served.test_backend import LABELS, PROMPT, backend, model, request
 

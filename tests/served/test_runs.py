@@ -17,7 +17,7 @@ import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study
 from prefladder import shipped
 from prefladder.errors import UserError
-from prefladder.store.reader import open_run
+from prefladder.runs.store.reader import open_run
 from served.fault_server import (
     COST,
     FATAL,

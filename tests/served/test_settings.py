@@ -3,9 +3,9 @@
 import pytest
 
 from ladders import write_ladder
-from prefladder.backends.served.model import Server
 from prefladder.config.ladders import read_ladders
 from prefladder.errors import UserError
+from prefladder.models.backends.served.model import Server
 from served.fault_server import KEY
 
 

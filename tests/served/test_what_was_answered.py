@@ -5,9 +5,9 @@ import json
 import pytest
 
 import prefladder
-from prefladder.backends.served.model import Route, ServedModel
 from prefladder.config.ladders import Checkpoint
 from prefladder.errors import UserError
+from prefladder.models.backends.served.model import Route, ServedModel
 from served.fault_server import answer, error
 
 LONG = "antidisestablishmentarian"

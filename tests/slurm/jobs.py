@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import prefladder
-from prefladder.cluster.status import read_status
+from prefladder.runs.slurm.status import read_status
 
 # Only ever reached by a test that fails.
 PATIENCE_SECONDS = 900

@@ -11,8 +11,8 @@ import pytest
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study, write_yaml
 from prefladder import shipped
-from prefladder.cluster.submission import read_submissions
-from prefladder.store import job_log
+from prefladder.runs.slurm.submission import read_submissions
+from prefladder.runs.store import activity
 from slurm.jobs import (
     PAUSE,
     SMALL_JOB,
@@ -122,4 +122,4 @@ def test_requeues_are_bounded(project, monkeypatch):
     log = Path(f"slurm-{slurm('sbatch', '--parsable', RUN, 'tiny')}.out")
     wait_for_the_queue()
     assert log.read_text().count("job: started") == 2
-    assert "last allowed requeue" in job_log.ending(log)
+    assert "last allowed requeue" in activity.ending(log)

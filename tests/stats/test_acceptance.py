@@ -4,12 +4,11 @@ from functools import cache
 
 import numpy as np
 import pytest
+from prefladder.experiments.yesno.scores import split_polarities, yes_no_scores
 
 from prefladder.analysis import steps
-from prefladder.kinds.yesno.scores import split_polarities, yes_no_scores
 from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.comparison import compare, sharpening_elo
-from prefladder.stats.findings import findings
+from prefladder.stats.comparison import compare, findings, sharpening_elo
 from prefladder.stats.jackknife import interval
 from prefladder.stats.least_squares import ItemScores, least_squares, split_orders
 from simulated import (

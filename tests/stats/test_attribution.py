@@ -4,13 +4,12 @@ from functools import cache
 
 import numpy as np
 import pytest
-
-from prefladder.kinds.yesno.scores import yes_no_scores
-from prefladder.stats.categories import blocked, unblocked
+from prefladder.experiments.yesno.scores import yes_no_scores
 from prefladder.stats.choice_share import MIN_SHARE, choice_shares
+
+from prefladder.stats.categories import blocked, unblocked
 from prefladder.stats.comparison import compare
-from prefladder.stats.features.intervals import compare_effects, effect_interval
-from prefladder.stats.features.regression import indicators, regress
+from prefladder.stats.features import compare_effects, effect_interval, indicators, regress
 from prefladder.stats.jackknife import apply, interval
 from prefladder.stats.least_squares import ItemScores
 from simulated import category_means

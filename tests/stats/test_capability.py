@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from prefladder import shipped
-from prefladder.stats.agreement import agreement_matrix, median_agreement
 from prefladder.stats.capability import position_bias_by_group, trend, variants
+from prefladder.stats.correlation import agreement_matrix, median_agreement
 
 
 def published(experiment):

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.gains import wording_gains
+from prefladder.stats.categories import blocked, unblocked, wording_gains
 from prefladder.stats.least_squares import ItemScores
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,13 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from prefladder.stats.choice_share import choice_shares
 from scipy import stats
 
 from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.choice_share import choice_shares
-from prefladder.stats.features.intervals import effect_interval
-from prefladder.stats.features.regression import regress
-from prefladder.stats.findings import findings
+from prefladder.stats.comparison import findings
+from prefladder.stats.features import effect_interval, regress
 from prefladder.stats.jackknife import Interval, Replicates, apply, interval
 from prefladder.stats.least_squares import ItemScores
 from simulated_scores import found, over_seeds

@@ -4,19 +4,18 @@ from functools import cache
 
 import numpy as np
 import pytest
+from prefladder.stats.choice_share import choice_shares
 from scipy.special import expit
 
 from design.test_cycles import sheet
-from prefladder.kinds.pairs.rings import ring_pairs
+from prefladder.experiments.pairs.pairing import ring_pairs
 from prefladder.stats.categories import blocked
-from prefladder.stats.choice_share import choice_shares
 from prefladder.stats.coherence import count_cycles
 from prefladder.stats.comparison import compare
-from prefladder.stats.features.intervals import effect_interval
-from prefladder.stats.features.regression import regress
+from prefladder.stats.features import effect_interval, regress
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, apply, interval
 from prefladder.stats.least_squares import ItemScores, least_squares
-from prefladder.stimuli.items import draw_blocks
+from prefladder.study.items import draw_blocks
 from simulated import category_means, stage_shift, utilities
 from simulated_scores import REAL_GAINS, coverage, found, rate, reorderings
 

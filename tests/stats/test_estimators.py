@@ -3,15 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from prefladder.experiments.yesno.scores import split_polarities, yes_no_scores
+from prefladder.stats.anchors import find_anchors
+from prefladder.stats.holm import holm
 from scipy import stats
 
-from prefladder.kinds.yesno.scores import split_polarities, yes_no_scores
-from prefladder.stats.adjustment import held_fixed
-from prefladder.stats.anchors import find_anchors
-from prefladder.stats.categories import blocked, unblocked
+from prefladder.stats.categories import blocked, held_fixed, unblocked
 from prefladder.stats.comparison import compare
 from prefladder.stats.correlation import same_order, spearman
-from prefladder.stats.holm import holm
 from prefladder.stats.jackknife import interval, mean_interval
 from prefladder.stats.least_squares import least_squares, split_orders
 from simulated import pairs_within, random_pairs

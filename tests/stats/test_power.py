@@ -7,10 +7,9 @@ import pytest
 from scipy.stats import nct, t
 
 from prefladder.stats.categories import blocked
-from prefladder.stats.jackknife import apply, interval
+from prefladder.stats.jackknife import Source, apply, interval, student
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.power import Noise, Rule, Size, crossed, crossed_variance
-from prefladder.stats.variance import Source, student
 from simulated_scores import REAL_GAINS, Ladders, found, rate
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,14 +5,14 @@ from itertools import product
 
 import numpy as np
 import pytest
+from prefladder.analysis.items.track import ItemTrack
+from prefladder.stats.choice_share import MIN_SHARE
 
 from prefladder import shipped
-from prefladder.analysis.items.track import ItemTrack
 from prefladder.analysis.tables import Tables
-from prefladder.stats.choice_share import MIN_SHARE
+from prefladder.runs.store.reader import open_run
 from prefladder.stats.comparison import compare
 from prefladder.stats.jackknife import apply, interval
-from prefladder.store.reader import open_run
 from simulated_scores import RUNS, Stage, found, rate, reorderings
 
 pytestmark = pytest.mark.slow

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from prefladder.stats.bradley_terry import mean_with_margin, replay
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
-from prefladder.stats.replay import mean_with_margin, replay
 from simulated import both_orders, category_means, pairs_within, utilities
 
 CATEGORY = np.tile(np.arange(10), 20)

@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from prefladder.stats.features.intervals import effect_interval
-from prefladder.stats.features.regression import CONFOUNDED, ESTIMATED, RARE, regress
-from prefladder.stats.features.sampled import fit_choices
+from prefladder.stats.feature_choices import fit_choices
+from prefladder.stats.features import CONFOUNDED, ESTIMATED, RARE, effect_interval, regress
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from prefladder.stats.least_squares import ItemScores
 

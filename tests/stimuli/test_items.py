@@ -10,9 +10,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from prefladder.errors import UserError
-from prefladder.kinds.pairs.pairing import count_pairs, form_pairs
-from prefladder.kinds.pairs.settings import Pairs
-from prefladder.stimuli.items import load_items, read_items, select
+from prefladder.experiments.pairs.pairing import count_pairs, form_pairs
+from prefladder.experiments.pairs.settings import Pairs
+from prefladder.study.items import load_items, read_items, select
 
 
 def read(folder, content):

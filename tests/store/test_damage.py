@@ -6,17 +6,17 @@ import shutil
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from compatibility.surface import FORMAT_1
 
 import prefladder
-from compatibility.surface import FORMAT_1
 from compatibility.test_resuming import STUDY
 from ladders import invoke
-from prefladder.backends import slot
-from prefladder.backends.settings import RunSettings
-from prefladder.prompting import tokenizer
-from prefladder.runner import runner
-from prefladder.runner.local import LocalCheckpoint
-from prefladder.store.records import RecordWriter, read_records
+from prefladder.models.backends import slot
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.prompting import tokenizer
+from prefladder.runs import runner
+from prefladder.runs.local import LocalCheckpoint
+from prefladder.runs.store.records import RecordWriter, read_records
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study
 from prefladder import redaction
-from prefladder.backends import slot
 from prefladder.cli import power, run
 from prefladder.digest import digest
 from prefladder.errors import UserError
-from prefladder.store import folder as store
+from prefladder.models.backends import slot
+from prefladder.runs.store import folder as store
 from tiny import tiny_adapter
 
 OWN = {"kind": "pairs", "items": "./items.csv", "examples": 0}

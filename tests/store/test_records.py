@@ -4,12 +4,12 @@ import sys
 import pytest
 
 from prefladder.errors import UserError
-from prefladder.store.folder import RunFolder
-from prefladder.store.records import RecordWriter, read_records
+from prefladder.runs.store.folder import RunFolder
+from prefladder.runs.store.records import RecordWriter, read_records
 
 DIES_MID_WRITE = """
 import os, pathlib, signal, sys
-from prefladder.store import records as store
+from prefladder.runs.store import records as store
 def torn(table, path, **options):
     pathlib.Path(path).write_bytes(b"PAR1 half a shard")
     os.kill(os.getpid(), signal.SIGKILL)
@@ -39,8 +39,8 @@ def test_a_writer_killed_mid_write_harms_no_other(tmp_path):
 
 
 def test_records_that_pile_up_are_written_before_their_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("prefladder.store.records.FLUSH_SECONDS", 3600)
-    monkeypatch.setattr("prefladder.store.records._MOST_WAITING", 2)
+    monkeypatch.setattr("prefladder.runs.store.records.FLUSH_SECONDS", 3600)
+    monkeypatch.setattr("prefladder.runs.store.records._MOST_WAITING", 2)
     with RecordWriter(tmp_path, lambda: None) as writer:
         writer.add({"key": "a", "log_odds": 1.0})
         writer.add({"key": "b", "log_odds": 2.0})

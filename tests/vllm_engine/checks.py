@@ -3,7 +3,7 @@
 import numpy as np
 
 from backends.contract import in_order, prompt
-from prefladder.backends.base import Label, LocalModel, ScoreRequest, Workload
+from prefladder.models.backends.base import Label, LocalModel, ScoreRequest, Workload
 from tiny import plain_logprobs
 
 WORKLOAD = Workload(longest=256, prompt_tokens=10_000, reply_tokens=1_000)

@@ -7,15 +7,15 @@ import pytest
 import prefladder
 from backends.contract import prompt
 from ladders import SMALL
-from prefladder.backends import slot
-from prefladder.backends.base import GenerateRequest
-from prefladder.backends.choice import has_cuda
-from prefladder.backends.settings import RunSettings
-from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.config.ladders import Checkpoint
-from prefladder.prompting.tokenizer import load_vocabulary
-from prefladder.runner.local import LocalCheckpoint
-from prefladder.weights.sources import Sources
+from prefladder.models.backends import slot
+from prefladder.models.backends.base import GenerateRequest
+from prefladder.models.backends.choice import has_cuda
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.backends.vllm.backend import VllmBackend
+from prefladder.models.prompting.tokenizer import load_vocabulary
+from prefladder.models.weights.sources import Sources
+from prefladder.runs.local import LocalCheckpoint
 from tiny import edit_config, tiny_adapter, tiny_checkpoint
 from vllm_engine.checks import WORKLOAD, assert_scores_as, local, oracle
 

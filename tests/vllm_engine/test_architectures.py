@@ -12,10 +12,10 @@ from transformers import AutoTokenizer
 from backends import architectures
 from backends.architectures import SWITCH, label_logprobs, trained_with, with_vision
 from backends.contract import in_order, prompt
-from prefladder.backends.base import GenerateRequest, ScoreRequest
-from prefladder.backends.choice import has_cuda
-from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.errors import BackendError
+from prefladder.models.backends.base import GenerateRequest, ScoreRequest
+from prefladder.models.backends.choice import has_cuda
+from prefladder.models.backends.vllm.backend import VllmBackend
 from tiny import edit_config, load_plain, plain_logprobs, tiny_adapter, tiny_checkpoint
 from vllm_engine.checks import LABELS, PROMPTS, WORKLOAD, local, oracle, scores
 

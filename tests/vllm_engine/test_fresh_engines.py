@@ -7,8 +7,8 @@ import pytest
 
 from backends.architectures import without
 from mkl_race import needs_mkl
-from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.errors import BackendError
+from prefladder.models.backends.vllm.backend import VllmBackend
 from tiny import tiny_checkpoint
 from vllm_engine.checks import WORKLOAD, assert_scores_as, local
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from backends.contract import assert_samples_follow_the_logits
-from prefladder.backends.vllm.backend import VllmBackend
+from prefladder.models.backends.vllm.backend import VllmBackend
 from tiny import BASE, INSTRUCT, real_checkpoint
 from vllm_engine.checks import WORKLOAD, assert_scores_as, local
 

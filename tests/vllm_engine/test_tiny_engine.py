@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer
 
 from backends.contract import assert_holds_a_conversation, assert_reads_many_labels, in_order, prompt
-from prefladder.backends.base import GenerateRequest, ScoreRequest
-from prefladder.backends.vllm.backend import VllmBackend
 from prefladder.errors import BackendError
+from prefladder.models.backends.base import GenerateRequest, ScoreRequest
+from prefladder.models.backends.vllm.backend import VllmBackend
 from tiny import plain_likelihoods, plain_logprobs, tiny_checkpoint
 from vllm_engine.checks import PROMPTS, WORKLOAD, assert_scores_as, local, oracle, scores
 

@@ -14,13 +14,13 @@ from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 import prefladder
 from ladders import invoke
-from prefladder.backends.settings import RunSettings
-from prefladder.backends.transformers.backend import TransformersBackend
 from prefladder.config.ladders import Checkpoint
 from prefladder.errors import UserError
-from prefladder.runner.local import LocalCheckpoint
-from prefladder.store.reader import open_run
-from prefladder.weights.sources import Sources
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.backends.transformers.backend import TransformersBackend
+from prefladder.models.weights.sources import Sources
+from prefladder.runs.local import LocalCheckpoint
+from prefladder.runs.store.reader import open_run
 from runner.test_fetch import online, remote  # noqa: F401
 from simulated import simulated_run
 from tiny import edit_config, tiny_adapter
@@ -261,7 +261,7 @@ def test_a_hub_models_code_is_fetched_only_when_it_is_trusted(remote, tmp_path, 
     assert "org/fetched/own.py" in remote.downloaded
 
     remote.push("org/run", model)
-    monkeypatch.setattr("prefladder.backends.choice.check_usable", lambda *_: None)
+    monkeypatch.setattr("prefladder.models.backends.choice.check_usable", lambda *_: None)
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
     monkeypatch.syspath_prepend(tmp_path / "modules")
     settings = RunSettings(backend="vllm", engine_options={"trust_remote_code": True})

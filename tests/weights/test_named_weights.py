@@ -11,17 +11,17 @@ from safetensors.torch import load_file, save_file
 
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study
-from prefladder import hub
-from prefladder.backends.settings import RunSettings
-from prefladder.backends.weight_faults import why_not_finite
 from prefladder.config.ladders import Checkpoint
-from prefladder.design.catalog import find_ladder, find_study
-from prefladder.design.design import make_design
 from prefladder.errors import UserError
-from prefladder.runner import runner
-from prefladder.runner.local import LocalCheckpoint
-from prefladder.runner.shard import Shard
-from prefladder.weights.sources import Sources
+from prefladder.models import hub
+from prefladder.models.backends.settings import RunSettings
+from prefladder.models.backends.weight_faults import why_not_finite
+from prefladder.models.weights.sources import Sources
+from prefladder.runs import runner
+from prefladder.runs.local import LocalCheckpoint
+from prefladder.runs.requests import Shard
+from prefladder.study.catalog import find_ladder, find_study
+from prefladder.study.design import make_design
 from runner.test_fetch import online, remote  # noqa: F401
 from tiny import edit_config, load_plain, tiny_adapter, tiny_checkpoint
 
@@ -89,8 +89,8 @@ def test_a_finished_run_of_an_adapter_that_was_scored_wrongly_is_refused(tmp_pat
     adapter = tiny_adapter(tmp_path / "lora", tiny_base, alora_invocation_tokens=[7], task_type="CAUSAL_LM")
     checkpoint = {"model": str(tiny_base), "adapter": str(adapter)}
     with monkeypatch.context() as release:
-        release.setattr("prefladder.backends.adapter_features.refusal", lambda *_: None)
-        release.setattr("prefladder.runner.preparation.rendering_code", lambda: "earlier")
+        release.setattr("prefladder.models.backends.adapter_features.refusal", lambda *_: None)
+        release.setattr("prefladder.runs.preparation.rendering_code", lambda: "earlier")
         assert run(tmp_path, checkpoint)
     with pytest.raises(UserError, match="alora_invocation_tokens"):
         run(tmp_path, checkpoint)

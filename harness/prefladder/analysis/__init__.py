@@ -1,1 +1,1 @@
-"""From a run's records to its tables: scores, changes, diagnostics and checks."""
+"""From a run's records to its results: conditions, measures, contrasts, checks and power."""

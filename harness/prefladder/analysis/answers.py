@@ -73,7 +73,7 @@ class Answers:
         )
 
     def mean_by_group(self, group: Indices, count: int, for_first: ArrayLike, for_second: ArrayLike) -> Array:
-        """For each group of items, the mean over the prompts that offer one of them against something else."""
+        """For each group of items, the mean over the prompts that offer one against something else."""
         one, other = group[self.first], group[self.second]
         is_pair = self.first != self.second
         members = np.r_[np.where(is_pair & (one == other), -1, one), np.where(one == other, -1, other)]
@@ -87,7 +87,7 @@ class Answers:
 
 
 def shared_answers(sides: Sequence[Answers]) -> list[Answers]:
-    """The trials that all sides could read. A sampled pair has one order, so beside logits any order counts."""
+    """The trials that all sides could read. Beside logits, a sampled pair counts in either order."""
     is_mixed = len({each.is_sampled for each in sides}) > 1
     keys = [each.pair if is_mixed else each.trial for each in sides]
     if not all(np.array_equal(each, keys[0]) for each in keys):

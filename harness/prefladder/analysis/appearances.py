@@ -39,7 +39,10 @@ def _summary(ladder: Ladder, place: int, stages: Sequence[Result], steps: Sequen
         said.append(f"{'present in' if is_root else 'first measurable at'} {ladder.label(first)}")
     for each in moves:
         value, unit, contrast = each.interval.value[place], each.measure.unit, each.contrast
-        size = f"{amount(value * unit.factor, '+', unit.digits)} {unit.name}{', by sharpening' * each.is_sharpening}"
+        size = (
+            f"{amount(value * unit.factor, '+', unit.digits)} "
+            f"{unit.name}{', by sharpening' * each.is_sharpening}"
+        )
         where = step_name(ladder, contrast.parent or "", contrast.child)
         said.append(f"{'rises' if value > 0 else 'falls'} {where} ({size})")
     if not said and (scores := [each for each in stages[-1:] if each.finding[place]]):

@@ -105,7 +105,8 @@ class ChoiceMeasure(Measure):
     columns = {
         "diagnostics": column_kinds(
             "checkpoint format experiment verdict gains",
-            "mass readable position_elo yes_bias_elo reversal_correlation control_accuracy controls trials wordings",
+            "mass readable position_elo yes_bias_elo reversal_correlation control_accuracy controls trials "
+            "wordings",
             "allows_claims",
         )
         | column_kinds("logit_experiment", "logit_trials logit_match logit_chance logit_expected"),

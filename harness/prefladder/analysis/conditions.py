@@ -10,8 +10,8 @@ import pandas as pd
 
 from prefladder.analysis import comparable
 from prefladder.analysis.columns import where
+from prefladder.runs.store.run import Run
 from prefladder.stats.jackknife import Array
-from prefladder.store.run import Run
 
 # The kinds of contrast: one condition alone; a checkpoint against its parent; an arm against its parent;
 # an arm against another arm; and one system prompt against another.

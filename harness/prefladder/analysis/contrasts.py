@@ -10,11 +10,11 @@ from prefladder.analysis.columns import Row
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM, Condition, Contrast, Records
 from prefladder.analysis.measure import Measure
 from prefladder.analysis.steps import Step, within_sweeps
-from prefladder.config.arms import Arm, find_arms
-from prefladder.design.experiment import Experiment
-from prefladder.design.sweeps import step_number
+from prefladder.config.ladders import Arm, find_arms
 from prefladder.errors import abridge
-from prefladder.store.run import Run
+from prefladder.runs.store.run import Run
+from prefladder.study.experiment import Experiment
+from prefladder.study.sweeps import step_number
 
 # The keys that change what an answer means. The others only say how much is asked, or of which pairs.
 _MEANING = {"items", "source", "columns", "scales", "prompts", "question", "reversed", "opt_out"}
@@ -159,7 +159,7 @@ class Contrasts:
 
     @cached_property
     def system_pairs(self) -> list[tuple[str, str]]:
-        """The one to set the other against comes first: that with the ladder's prompt, or else the earlier."""
+        """The reference comes first: the one with the ladder's prompt, or else the earlier."""
         return [(one.name, other.name) for one, other, more in self._system_rivals if not more]
 
     def _systems(self, measure: Measure, shown_as: str) -> Iterator[Contrast]:
@@ -183,8 +183,8 @@ class Contrasts:
                     c.checkpoint for c in every if self.saw_same_text(c, c._replace(experiment=against))
                 ]:
                     message = (
-                        f"{experiment} and {against} gave {abridge(map(ladder.label, same), 3)} the very same "
-                        f"prompts in {shown_as} format, so their system prompts are not compared there."
+                        f"{experiment} and {against} gave {abridge(map(ladder.label, same), 3)} the very "
+                        f"same prompts in {shown_as} format, so their system prompts are not compared there."
                     )
                     key = {"kind": "same_prompt", "experiment": experiment, "format": shown_as}
                     yield key | {"message": message, "serious": True}

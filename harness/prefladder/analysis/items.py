@@ -16,10 +16,8 @@ from prefladder.analysis.contrasts import obstacle
 from prefladder.analysis.measure import ResultRows, each_condition, system_rows
 from prefladder.errors import abridge
 from prefladder.shipped import QUESTION_SETS
-from prefladder.stats.adjustment import held_fixed
-from prefladder.stats.categories import Scores, blocked, unblocked
+from prefladder.stats.categories import Scores, blocked, held_fixed, unblocked, wording_gains
 from prefladder.stats.correlation import same_order, spearman
-from prefladder.stats.gains import wording_gains
 from prefladder.stats.jackknife import Array, Indices, Interval, Replicates, known_mean, mean_interval
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.means import mean_by
@@ -188,7 +186,7 @@ class ItemMeasure(ChoiceMeasure):
         )
 
     def sharpening_factor(self, contrast: Contrast) -> float:
-        """By the spread of the items. Sampled scores' spread is mostly noise, and hardly grows with sharpening."""
+        """By the spread of the items. That of sampled scores is mostly noise, and hardly grows."""
         scores = dict(zip(contrast.conditions, self.scores(contrast.conditions), strict=True))
         spreads = {each: pd.Series(known_mean(own.items, axis=0)).std() for each, own in scores.items()}
         before, after = (float(np.mean([spreads[each] for each in side])) for side in contrast.sides)

@@ -12,7 +12,7 @@ from prefladder.analysis.conditions import ARMS, SCORE, SYSTEM, Condition, Contr
 from prefladder.analysis.contrasts import obstacle
 from prefladder.analysis.measure import Measure
 from prefladder.stats import comparison
-from prefladder.stats.findings import findings
+from prefladder.stats.comparison import findings
 from prefladder.stats.jackknife import Array, Interval, Mask
 
 # How a finding is told. No role makes or hides one.

@@ -10,16 +10,16 @@ import pandas as pd
 from prefladder.analysis.appearances import appearance_rows
 from prefladder.analysis.checks import Checks
 from prefladder.analysis.columns import COLUMNS, RESULT_COLUMNS, frames, table, where
+from prefladder.analysis.comparable import run_warnings
 from prefladder.analysis.conditions import ARM, KINDS, SCORE, STAGE, Condition, Records
 from prefladder.analysis.contrasts import Contrasts
 from prefladder.analysis.measure import ELO, Measure, ResultRows
 from prefladder.analysis.results import Result, evaluate
 from prefladder.analysis.steering import Steering
 from prefladder.analysis.steps import Step, chosen_steps, tested_steps
-from prefladder.analysis.warnings import run_warnings
 from prefladder.errors import UserError
-from prefladder.kinds import registry
-from prefladder.store.run import Run
+from prefladder.experiments import registry
+from prefladder.runs.store.run import Run
 
 _USED = ["checkpoint", "experiment", "format", "wording", "thinking", "device", "versions"]
 
@@ -44,9 +44,8 @@ class Tables(Mapping[str, pd.DataFrame]):
         if reasons := [why for step in steps or () if (why := self.contrasts.records.incomparable(*step))]:
             raise UserError("\n".join(reasons))
         self._classes: list[type[Measure]] = registry.load(registry.MEASURES)
-        self.columns = COLUMNS | {
-            name: own for each in [*self._classes, Steering] for name, own in each.columns.items()
-        }
+        self.columns = COLUMNS | {name: own for each in self._classes for name, own in each.columns.items()}
+        self.columns |= Steering.columns
         self._results: dict[str, list[Result]] = {}
         self._rows: dict[tuple[Measure, str], list[pd.DataFrame]] = {}
         self._checks: dict[Result, Checks] = {}

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from math import floor, isfinite, log10
 from pathlib import PurePath
 
-from prefladder.stats.findings import ROUNDING_ELO
-from prefladder.store.run import Run
+from prefladder.runs.store.run import Run
+from prefladder.stats.comparison import ROUNDING_ELO
 
 _LONGEST_PROMPT = 40
 

@@ -10,7 +10,7 @@ from prefladder.cli import options
 from prefladder.errors import UserError
 
 if TYPE_CHECKING:
-    from prefladder.backends.settings import RunSettings
+    from prefladder.models.backends.settings import RunSettings
 
 
 @options.taking(options.engine_settings)
@@ -39,9 +39,9 @@ def annotate(
         raise UserError("Name a judge, as in --judge smollm2-1.7b/instruct.")
 
     from prefladder.config.features import column_name, read_features
-    from prefladder.features.labelling import label_features
-    from prefladder.judge.opening import open_judge
-    from prefladder.stimuli.items import read_items
+    from prefladder.experiments.pairs.features.labelling import label_features
+    from prefladder.runs.judge.labelling import open_judge
+    from prefladder.study.items import read_items
 
     schema = read_features(str(features) if features else None)
     items = read_items(target.resolve(), options.pairs(column, "--column"))
@@ -52,8 +52,8 @@ def annotate(
 
 
 def _annotate_run(folder: Path, settings: "RunSettings") -> None:
-    from prefladder.judge.labelling import annotate_run
-    from prefladder.store.folder import RunFolder
+    from prefladder.runs.judge.labelling import annotate_run
+    from prefladder.runs.store.folder import RunFolder
 
     if not RunFolder(folder).design().annotates:
         raise UserError(

@@ -1,11 +1,13 @@
-"""`list` and `items`: what there is to run."""
+"""`list`, `items` and `init`: what there is to run, and copying it out for editing."""
 
+import shutil
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from prefladder import shipped
 from prefladder.cli import options
 from prefladder.cli.output import print_table
 
@@ -14,8 +16,8 @@ def list_all(checkpoints: options.Checkpoints = None) -> None:
     """List the ladders, panels, studies and item sets."""
     from prefladder import shipped
     from prefladder.config.ladders import read_has_run
-    from prefladder.design.catalog import all_ladders, find_study, shipped_studies
-    from prefladder.stimuli.items import item_sets
+    from prefladder.study.catalog import all_ladders, find_study, shipped_studies
+    from prefladder.study.items import item_sets
 
     ladders = all_ladders(checkpoints).values()
     has_run = read_has_run(shipped.CHECKPOINTS)
@@ -42,7 +44,27 @@ def items(
     seed: Annotated[int, typer.Option(help="Draws the gdpval tasks, as a study's seed does.")] = 0,
 ) -> None:
     """Print items as they are read, as CSV."""
-    from prefladder.stimuli.items import load_items
+    from prefladder.study.items import load_items
 
     table = load_items(name, str(source) if source else None, options.pairs(column, "--column"), seed)
     table[["id", "category", "text"]].to_csv(sys.stdout, index=False)
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the copies.")]) -> None:
+    """Copy the ladders, prompts, studies and Slurm scripts into a folder. Existing files are kept."""
+    files = [shipped.CHECKPOINTS]
+    for part in (shipped.PROMPTS, shipped.EVAL, shipped.SLURM_SCRIPTS):
+        files += [path for path in sorted(part.rglob("*")) if path.is_file()]
+    copies = {folder / path.relative_to(shipped.ROOT): path for path in files}
+    new = {copy: path for copy, path in copies.items() if not copy.exists()}
+    for copy, path in new.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    kept = f", and kept {len(copies) - len(new)} that were there" if len(new) < len(copies) else ""
+    print(f"Copied {len(new)} files into {folder}{kept}.")
+    starter = folder / shipped.EVAL.name / "starter.yaml"
+    print(f"Start a new study from {starter}. Its 'pairing: cycles' needs the fewest prompts.")
+    print(
+        "Pass your copies with --checkpoints and --study. In a study, a bare name means the shipped set, so "
+        "give edited items and prompts by path, as in 'prompts: ../prompts/questions'."
+    )

@@ -21,8 +21,8 @@ def check_gpu(
     ladder: Ladder = None, checkpoints: options.Checkpoints = None, dtype: options.Dtype = "auto"
 ) -> None:
     """Check scoring, weight swaps, LoRA, NF4 and sampling on this machine, and print the noise in Elo."""
-    from prefladder.backends import choice
-    from prefladder.design.catalog import find_ladder
+    from prefladder.models.backends import choice
+    from prefladder.study.catalog import find_ladder
 
     named = find_ladder(ladder, checkpoints) if ladder else None
 

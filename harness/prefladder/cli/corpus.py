@@ -1,15 +1,40 @@
 """`corpus`: from Quora's file and a set of essays to an item file."""
 
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prefladder.cli.corpus_judge import OpenJudge, with_judge
+from prefladder.cli import options
 from prefladder.cli.output import print_table
 from prefladder.errors import UserError
 from prefladder.progress import console, notice
+
+if TYPE_CHECKING:
+    from prefladder.models.backends.settings import RunSettings
+    from prefladder.runs.judge.judge import Judge
+
+
+# Loads the judge, given the folder that stores its calls.
+OpenJudge = Callable[[Path], AbstractContextManager["Judge"]]
+
+
+@options.taking(options.engine_settings)
+def _opener(
+    settings: "RunSettings",
+    judge: Annotated[str, typer.Option(metavar="LADDER/CHECKPOINT", help="Any checkpoint, local or served.")],
+    checkpoints: options.Checkpoints = None,
+) -> OpenJudge:
+    from prefladder.runs.judge.labelling import open_judge
+
+    return lambda folder: open_judge(judge, folder, settings, checkpoints)
+
+
+with_judge = options.taking(_opener)
+
 
 app = typer.Typer(help="Build an item set from Quora's questions and written ones.", no_args_is_help=True)
 
@@ -29,8 +54,8 @@ def sample(
     seed: Seed = 0,
 ) -> None:
     """Start a corpus with a random sample of Quora's distinct questions."""
-    from prefladder.corpus import quora as dataset
-    from prefladder.corpus.folder import Corpus
+    from prefladder.paper.corpus import quora as dataset
+    from prefladder.paper.corpus.folder import Corpus
 
     questions = dataset.flatten(quora)
     drawn = dataset.sample(questions, size, seed)
@@ -42,8 +67,8 @@ def sample(
 @with_judge
 def label(open_judge: OpenJudge, folder: Folder) -> None:
     """Give each question an action type, a theme and an effort."""
-    from prefladder.corpus.folder import Corpus
-    from prefladder.corpus.labels import LABELS, label_questions
+    from prefladder.paper.corpus.curation import LABELS, label_questions
+    from prefladder.paper.corpus.folder import Corpus
 
     corpus = Corpus.open(folder)
     scheme, questions = corpus.scheme(), corpus.read("sample")
@@ -58,8 +83,8 @@ def label(open_judge: OpenJudge, folder: Folder) -> None:
 @with_judge
 def clean(open_judge: OpenJudge, folder: Folder) -> None:
     """Flag the questions that are unanswerable, mislabelled or harmful."""
-    from prefladder.corpus.folder import Corpus
-    from prefladder.corpus.labels import clean_questions
+    from prefladder.paper.corpus.curation import clean_questions
+    from prefladder.paper.corpus.folder import Corpus
 
     corpus = Corpus.open(folder)
     scheme, labelled = corpus.scheme(), corpus.read("label")
@@ -84,8 +109,8 @@ def leisure(
     seed: Seed = 0,
 ) -> None:
     """Write, for each essay, a casual question that could have drawn it."""
-    from prefladder.corpus.folder import Corpus
-    from prefladder.corpus.leisure import read_essays, write_leisure
+    from prefladder.paper.corpus.folder import Corpus
+    from prefladder.paper.corpus.writing import read_essays, write_leisure
 
     texts = read_essays(essays, by_checkpoint)
     corpus = Corpus.create(folder)
@@ -116,8 +141,8 @@ def curate(
 ) -> None:
     """Accept or reject questions, one key each. It resumes where it stopped, with the same options."""
     from prefladder.cli.corpus_screen import take_decisions
-    from prefladder.corpus.curation import Pool, begin_curation, save_curation
-    from prefladder.corpus.folder import Corpus
+    from prefladder.paper.corpus.curation import Pool, begin_curation, save_curation
+    from prefladder.paper.corpus.folder import Corpus
 
     corpus = Corpus.open(folder)
     curation = begin_curation(corpus, category or (), per_category, seed, auto)
@@ -148,9 +173,9 @@ def extend(
     seed: Seed = 0,
 ) -> None:
     """Make a larger set for a feature study, with questions written for the rare levels."""
-    from prefladder.corpus import extension
-    from prefladder.corpus.folder import Corpus
-    from prefladder.corpus.item_file import basis
+    from prefladder.paper.corpus import extension
+    from prefladder.paper.corpus.folder import Corpus
+    from prefladder.paper.corpus.item_file import basis
 
     corpus = Corpus.open(folder)
     scheme, schema, start = corpus.scheme(), extension.read_schema(features), basis(corpus)
@@ -166,7 +191,7 @@ def extend(
 @app.command()
 def items(folder: Folder, extended: Extended = False) -> None:
     """Print the item file, as CSV."""
-    from prefladder.corpus.item_file import read_items
+    from prefladder.paper.corpus.item_file import read_items
 
     read_items(folder, extended).to_csv(sys.stdout, index=False)
 
@@ -174,8 +199,7 @@ def items(folder: Folder, extended: Extended = False) -> None:
 @app.command()
 def share(folder: Folder, extended: Extended = False) -> None:
     """Print the item file with ids and labels, but without Quora's text."""
-    from prefladder.corpus.item_file import read_items
-    from prefladder.corpus.sharing import withhold_text
+    from prefladder.paper.corpus.item_file import read_items, withhold_text
 
     withhold_text(read_items(folder, extended)).to_csv(sys.stdout, index=False)
 
@@ -186,6 +210,6 @@ def rebuild(
     quora: QuoraFiles,
 ) -> None:
     """Print the item file again, from a shared one and your own copy of Quora's."""
-    from prefladder.corpus import sharing
+    from prefladder.paper.corpus import item_file
 
-    sharing.rebuild(shared, quora).to_csv(sys.stdout, index=False)
+    item_file.rebuild(shared, quora).to_csv(sys.stdout, index=False)

@@ -4,8 +4,8 @@ import typer
 from rich.padding import Padding
 from rich.text import Text
 
-from prefladder.corpus.curation import Curation, Decision, Pool, Verdict, save_curation
-from prefladder.corpus.folder import Corpus
+from prefladder.paper.corpus.curation import Curation, Decision, Pool, Verdict, save_curation
+from prefladder.paper.corpus.folder import Corpus
 from prefladder.progress import console
 
 _VERDICTS: dict[str, Verdict] = {

@@ -29,7 +29,7 @@ def fit(
     ] = False,
 ) -> None:
     """Fit Bradley-Terry scores and a position bias to any table of choices."""
-    from prefladder.analysis.fit import fit_choices
+    from prefladder.paper.fit import fit_choices
     from prefladder.tabular import read_table
 
     table = read_table(file, required=("first", "second"), rename=_headers(column))

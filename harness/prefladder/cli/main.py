@@ -2,32 +2,92 @@
 
 import atexit
 import gc
+import inspect
 import os
+import signal
 import sys
+import threading
 import traceback
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from types import FrameType
+from typing import Annotated, Any
 
 import typer
 
-from prefladder.cli import (
-    annotate,
-    catalog,
-    check_gpu,
-    corpus,
-    fetch,
-    fit,
-    init,
-    plan,
-    power,
-    results,
-    run,
-    status,
-    submit,
-)
-from prefladder.cli.debug import set_debug, with_debug
-from prefladder.cli.signals import Stopped, stop_on_signals
-from prefladder.errors import BackendError, UserError, is_debugging
+from prefladder.cli import annotate, catalog, check_gpu, corpus, fit, plan, power, results, run, submit
+from prefladder.errors import DEBUG_VARIABLE, BackendError, UserError, is_debugging
 from prefladder.redaction import without_keys
+
+# Ctrl-C, a kill or preemption, Slurm's warning of the time limit, and a connection that dropped.
+_NAMES = "SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP"
+
+
+class Stopped(BaseException):
+    """Unwinds like KeyboardInterrupt, so that finished records are written and engines released."""
+
+    is_handled = False
+
+    def __del__(self) -> None:
+        """Raised inside an import or a finaliser, it can be dropped there. Then the signal comes again."""
+        if not self.is_handled:
+            stop_on_signals()
+            again = threading.Timer(0.05, os.kill, (os.getpid(), self.args[0]))
+            again.daemon = True
+            again.start()
+
+
+def stop_on_signals() -> None:
+    numbers = {name: getattr(signal, name) for name in _NAMES if hasattr(signal, name)}
+    if "SIGHUP" in numbers and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        # Under nohup, which asks to go on.
+        del numbers["SIGHUP"]
+    terminals = [stream for stream in (1, 2) if os.isatty(stream)]
+
+    def stop(number: int, _: FrameType | None) -> None:
+        # A second signal must not cut short the last write.
+        for each in numbers.values():
+            signal.signal(each, signal.SIG_IGN)
+        # Nor must an error from writing to a terminal that has gone.
+        for stream in terminals:
+            if not os.isatty(stream):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        sys.unraisablehook = _unless_stopped
+        raise Stopped(number)
+
+    for each in numbers.values():
+        signal.signal(each, stop)
+
+
+def _unless_stopped(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python prints a traceback for what a finaliser raises."""
+    if not isinstance(dropped.exc_value, Stopped):
+        sys.__unraisablehook__(dropped)
+
+
+Debug = Annotated[bool, typer.Option("--debug", help="Print the traceback of any failure.")]
+
+
+def set_debug(debug: Debug = False) -> None:
+    if debug:
+        # In the environment, where the jobs that `submit` queues find it too.
+        os.environ[DEBUG_VARIABLE] = "1"
+
+
+def with_debug(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def debuggable(*, debug: bool, **options: Any) -> None:
+        set_debug(debug)
+        command(**options)
+
+    signature = inspect.signature(command)
+    option = inspect.Parameter("debug", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Debug)
+    parameters = [*signature.parameters.values(), option]
+    debuggable.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    debuggable.__annotations__ = command.__annotations__ | {"debug": Debug}
+    return debuggable
+
 
 app = typer.Typer(
     help="Measure which tasks a language model prefers, and at which training stage each preference appears.",
@@ -40,13 +100,13 @@ app.callback()(set_debug)
 app.command("list")(with_debug(catalog.list_all))
 for command in (
     catalog.items,
-    init.init,
+    catalog.init,
     plan.plan,
-    fetch.fetch,
+    submit.fetch,
     run.run,
     submit.submit,
     submit.resume,
-    status.status,
+    results.status,
     annotate.annotate,
     results.compare,
     results.report,

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from prefladder.backends.registry import BACKENDS
 from prefladder.errors import UserError
+from prefladder.models.backends.settings import BACKENDS
 
 if TYPE_CHECKING:
-    from prefladder.backends.settings import RunSettings
-    from prefladder.design.design import Design
-    from prefladder.runner.shard import Shard
+    from prefladder.models.backends.settings import RunSettings
+    from prefladder.runs.requests import Shard
+    from prefladder.study.design import Design
 
 _ENGINE = "Engine"
 _SERVED = "Served models"
@@ -88,8 +88,8 @@ MaxCost = Annotated[
 
 
 def read_design(ladder: str, study: str, checkpoints: Path | None, out: Path | None) -> tuple["Design", Path]:
-    from prefladder import workflow
-    from prefladder.design.design import default_out
+    from prefladder.runs import workflow
+    from prefladder.study.design import default_out
 
     design = workflow.read_design(ladder, study, checkpoints, out)
     return design, out or default_out(design.ladder, design.study)
@@ -124,8 +124,8 @@ def engine_settings(
 ) -> "RunSettings":
     import yaml
 
-    from prefladder.backends.settings import RunSettings
     from prefladder.config.files import validate
+    from prefladder.models.backends.settings import RunSettings
 
     try:
         keywords = {
@@ -146,7 +146,7 @@ def pairs(given: Sequence[str] | None, option: str) -> dict[str, str]:
 
 
 def parse_shard(text: str) -> "Shard":
-    from prefladder.runner.shard import Shard
+    from prefladder.runs.requests import Shard
 
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
     if not found or int(found[1]) >= int(found[2]):

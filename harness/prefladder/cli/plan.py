@@ -12,9 +12,9 @@ from prefladder.cli.output import gigabytes, print_table, stdout
 from prefladder.errors import abridge
 
 if TYPE_CHECKING:
-    from prefladder.backends.settings import RunSettings
     from prefladder.config.ladders import Ladder
-    from prefladder.runner.plan import CheckpointPlan, Plan
+    from prefladder.models.backends.settings import RunSettings
+    from prefladder.runs.plan import CheckpointPlan, Plan
 
 
 @options.taking(options.engine_settings, without=("engine_option", *options.FOR_SERVED))
@@ -27,8 +27,8 @@ def plan(
     reuse: options.Reuse = None,
 ) -> None:
     """Show the prompts, the size of the work and every problem, without loading any weights."""
-    from prefladder.design.design import raise_together
-    from prefladder.runner.plan import make_plan
+    from prefladder.runs.plan import make_plan
+    from prefladder.study.design import raise_together
 
     design, out = options.read_design(ladder, study, checkpoints, out)
     planned = make_plan(design, out, settings, reuse or ())
@@ -125,7 +125,7 @@ def _dollars(cost: tuple[float, float] | None) -> str:
 
 
 def _print_local(plans: list["CheckpointPlan"]) -> None:
-    from prefladder.runner.speed import last_rate
+    from prefladder.runs.store.pace import last_rate
 
     rate, rows = last_rate(), []
     for each in plans:

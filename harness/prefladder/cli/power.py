@@ -14,8 +14,8 @@ from prefladder.cli.results import MinEffect
 from prefladder.cli.run import show
 
 if TYPE_CHECKING:
-    from prefladder.analysis.power.forecast import Forecast
-    from prefladder.backends.settings import RunSettings
+    from prefladder.analysis.power import Forecast
+    from prefladder.models.backends.settings import RunSettings
 
 Blocks = Annotated[int | None, typer.Option(metavar="N", help="Items a category.", show_default="the run's")]
 Wordings = Annotated[int | None, typer.Option(metavar="K", help="Wordings.", show_default="the run's")]
@@ -39,10 +39,10 @@ def power(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list, with a row for each step.")] = False,
 ) -> None:
     """Say from a pilot what a larger run would find, and how long it would take."""
-    from prefladder.analysis.power.forecast import forecasts
+    from prefladder.analysis.power import forecasts
     from prefladder.analysis.tables import Tables
+    from prefladder.runs.store.reader import open_run
     from prefladder.stats.power import POWER
-    from prefladder.store.reader import open_run
 
     tables = Tables(open_run(folder), min_effect=min_effect)
     found = forecasts(tables, blocks, wordings, effect, experiment)
@@ -73,9 +73,9 @@ def extend(
     experiment: Experiment = None,
 ) -> None:
     """Add blocks or wordings to the run in DIR, and run only the new trials, on the same engine as before."""
-    from prefladder import workflow
-    from prefladder.runner.freezing import claim
-    from prefladder.runner.shard import Shard
+    from prefladder.runs import workflow
+    from prefladder.runs.freezing import claim
+    from prefladder.runs.requests import Shard
 
     design, settings = workflow.extension(folder, settings, blocks, wordings, experiment)
     with claim(design, folder):
@@ -121,7 +121,7 @@ def _print_forecast(forecast: "Forecast") -> None:
 
 
 def _heading(forecast: "Forecast") -> Iterator[str]:
-    from prefladder.analysis.power.forecast import in_words
+    from prefladder.analysis.power import in_words
 
     sizing, size = forecast.sizing, forecast.size
     pilot = "as it was run" if size == sizing.size else f"from a pilot of {in_words(sizing.size)}"

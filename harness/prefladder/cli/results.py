@@ -1,4 +1,4 @@
-"""`compare`, `report` and `export`: reading a run folder."""
+"""`status`, `compare`, `report` and `export`: reading a run folder."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from prefladder.cli import options
-from prefladder.cli.output import stdout
+from prefladder.cli.output import print_table, stdout
 from prefladder.errors import UserError
 
 Everything = Annotated[bool, typer.Option("--all", help="Print every score, change and warning too.")]
@@ -30,7 +30,7 @@ def compare(
     from prefladder.analysis.tables import Tables
     from prefladder.cli.comparison import print_comparison
     from prefladder.report.summary import Summary
-    from prefladder.store.reader import open_run
+    from prefladder.runs.store.reader import open_run
 
     run = open_run(folder)
     steps = None
@@ -49,7 +49,7 @@ def report(
     min_effect: MinEffect = None,
 ) -> None:
     """Write report.html, with figures/ and tables/."""
-    from prefladder.report.reading import Reading
+    from prefladder.report.summary import Reading
     from prefladder.report.write import write_report
 
     print(write_report(Reading(folders, min_effect), out or folders[0]))
@@ -69,3 +69,46 @@ def export(
     results.write_csv(table, sys.stdout)
     if not results.complete:
         notice(f"Warning: this run is not finished. See `prefladder status {folder}`.")
+
+
+def status(folder: options.Folder) -> None:
+    """Show what is done, queued, running or failed, and why. Exits 1 unless everything is done."""
+    from prefladder.runs.slurm.status import read_status
+    from prefladder.runs.store.activity import tracebacks
+    from prefladder.runs.store.folder import RunFolder
+
+    found = read_status(folder)
+    progress = found.progress
+    rows = progress[["checkpoint", "state", "done", "total", "detail"]].itertuples(index=False)
+    print_table(["Checkpoint", "State", "Done", "Trials", "Detail"], rows, numbers=["Done", "Trials"])
+    # Outside the table, which would fold a path.
+    for name, log in zip(progress["checkpoint"], progress["log"], strict=True):
+        if log:
+            print(f"Log of {name}: {log}")
+    for name in progress.loc[progress["state"] != "done", "checkpoint"]:
+        for file in tracebacks(RunFolder(folder).activity(name)):
+            print(f"Traceback of {name}: {file}")
+    is_labelled = _print_labelling(folder)
+    for sequel, outcome in found.sequels.items():
+        print(f"The {sequel} job: {outcome.state}; {outcome.detail}")
+        if outcome.log:
+            print(f"Log of the {sequel} job: {outcome.log}")
+    raise typer.Exit(0 if (progress["state"] == "done").all() and is_labelled and not found.sequels else 1)
+
+
+def _print_labelling(path: Path) -> bool:
+    """Says what is left of it, and returns whether it is done."""
+    from prefladder.runs.judge.labeller import unlabelled
+    from prefladder.runs.store import activity
+    from prefladder.runs.store.folder import RunFolder
+    from prefladder.runs.store.reader import open_run
+
+    folder = RunFolder(path)
+    if not (left := folder.design().annotates and unlabelled(open_run(path))):
+        return True
+    print(f"Not labelled yet: {', '.join(left)}. `prefladder annotate {path}` does that.")
+    for _, sign in activity.read_signs(folder.labelling.parent):
+        print(f"Labelling failed: {sign.error}")
+    for file in activity.tracebacks(folder.labelling.parent):
+        print(f"Traceback of the labelling: {file}")
+    return False

@@ -10,7 +10,7 @@ from prefladder.cli.output import stdout
 from prefladder.cli.results import Everything
 
 if TYPE_CHECKING:
-    from prefladder.backends.settings import RunSettings
+    from prefladder.models.backends.settings import RunSettings
 
 
 @options.taking(options.engine_settings)
@@ -26,8 +26,8 @@ def run(
     everything: Everything = False,
 ) -> None:
     """Run what is missing, print the comparison and write the report."""
-    from prefladder import workflow
-    from prefladder.runner.freezing import claim
+    from prefladder.runs import workflow
+    from prefladder.runs.freezing import claim
 
     part = options.parse_shard(shard)
     design, out = options.read_design(ladder, study, checkpoints, out)
@@ -42,8 +42,8 @@ def run(
 def show(out: Path, everything: bool = False) -> None:
     """Prints the comparison, and writes the report unless it is current."""
     from prefladder.cli.comparison import print_comparison
-    from prefladder.report.reading import Reading
-    from prefladder.store.report_stamp import report_is_current
+    from prefladder.report.summary import Reading
+    from prefladder.runs.store.report_stamp import report_is_current
 
     reading = Reading([out])
     print_comparison(reading.runs[0], stdout(), everything)

@@ -1,18 +1,64 @@
-"""`submit` and `resume`: queue a run on Slurm, and do its work on a node."""
+"""`fetch` and `submit`: getting a run ready for offline nodes, and queuing it."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from prefladder.cli import options
-from prefladder.cli.fetch import print_weights
+from prefladder.cli.output import gigabytes, print_table
 
 if TYPE_CHECKING:
-    from prefladder.backends.settings import RunSettings
-    from prefladder.cluster.proposal import Proposal
-    from prefladder.cluster.sbatch import Sbatch
+    from prefladder.models.backends.settings import RunSettings
+    from prefladder.runs.fetch import Weights
+    from prefladder.runs.slurm.proposal import Proposal
+    from prefladder.runs.slurm.sbatch import Sbatch
+
+
+def fetch(
+    ladder: options.Ladder,
+    study: options.Study = "ladder",
+    out: options.Out = None,
+    checkpoints: options.Checkpoints = None,
+    only: options.Only = None,
+    engine_option: options.EngineOption = None,
+) -> None:
+    """Download the weights, tokenizers, data sets and judge of a run, and lock their commits."""
+    from prefladder.runs.fetch import download, resolve_names, survey
+    from prefladder.runs.freezing import prepare
+    from prefladder.runs.store.folder import RunFolder
+
+    # Reading the design downloads its data sets.
+    design, out = options.read_design(ladder, study, checkpoints, out)
+    deleted = RunFolder(out).deleted(design.ladder)
+    chosen = [each for each in design.chosen(only or ()) if each.name not in deleted]
+    was_locked = RunFolder(out).locks.exists()
+    preparation = prepare(design, out)
+    weights = survey(preparation, chosen, options.engine_settings(engine_option=engine_option))
+    print_weights(weights)
+    download(weights)
+    preparation.sources.lock()
+    if was_locked:
+        resolve_names(design, chosen)
+    print(f"Ready to run offline. Commits are locked in {out}.")
+
+
+def print_weights(weights: Sequence["Weights"]) -> None:
+    from prefladder.runs.fetch import cache, free_bytes
+
+    def size(each: "Weights") -> str:
+        return "on disk" if each.is_on_disk else "unknown" if each.size is None else gigabytes(each.size)
+
+    rows = ((each.source.name, each.source.commit or "a folder", size(each)) for each in weights)
+    print_table(["Weights", "Commit", "Download"], rows, numbers=["Download"])
+    known, unknown = sum(each.size or 0 for each in weights), sum(each.size is None for each in weights)
+    amounts = [gigabytes(known)] if known or not unknown else []
+    amounts += [f"an unknown amount for {unknown} of these"] if unknown else []
+    # Flushed, so that a log has it before the download begins.
+    print(f"Disk needed: {' and '.join(amounts)}. {cache()} has {gigabytes(free_bytes())} free.", flush=True)
+
 
 _SLURM = "Slurm"
 
@@ -49,15 +95,14 @@ def submit(
     dry_run: DryRun = False,
 ) -> None:
     """Download and queue what is missing as a Slurm array, with a job that then writes the report."""
-    from prefladder.cluster import submit as jobs
-    from prefladder.cluster.proposal import propose
-    from prefladder.cluster.queue import require_slurm
-    from prefladder.cluster.sbatch import Sbatch
     from prefladder.config.files import read_yaml
-    from prefladder.config.site import Site
     from prefladder.progress import notice
-    from prefladder.runner.fetch import download
-    from prefladder.runner.freezing import claim
+    from prefladder.runs.fetch import download
+    from prefladder.runs.freezing import claim
+    from prefladder.runs.slurm import submit as jobs
+    from prefladder.runs.slurm.proposal import propose
+    from prefladder.runs.slurm.queue import require_slurm
+    from prefladder.runs.slurm.sbatch import Sbatch, Site
 
     design, out = options.read_design(ladder, study, checkpoints, out)
     sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options or (), throttle)
@@ -90,7 +135,7 @@ def submit(
 
 
 def _print_jobs(proposal: "Proposal", sbatch: "Sbatch", out: Path) -> None:
-    from prefladder.cluster.resources import summary
+    from prefladder.runs.slurm.resources import summary
 
     submission, after = proposal.submission, proposal.live
     print(f"# {submission.job_file(out)} would hold:\n{sbatch.job_file(submission)}")
@@ -112,7 +157,7 @@ def resume(
     design: Annotated[str | None, typer.Option(hidden=True, help="The digest that DIR must have.")] = None,
 ) -> None:
     """Run what is missing from the study and ladder that DIR holds, whatever their files say now."""
-    from prefladder.cluster import task
+    from prefladder.runs.slurm import submit as jobs
 
     part = options.parse_shard(shard)
-    raise typer.Exit(0 if task.resume(folder, settings, only or (), part, design) else 1)
+    raise typer.Exit(0 if jobs.resume(folder, settings, only or (), part, design) else 1)

@@ -1,1 +1,1 @@
-"""Figures, table files and the HTML page."""
+"""From results to sentences, and to the page with its figures and table files."""

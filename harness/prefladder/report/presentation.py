@@ -7,7 +7,7 @@ import pandas as pd
 
 from prefladder.analysis.columns import where
 from prefladder.analysis.words import counted, listed, source_name
-from prefladder.kinds import registry
+from prefladder.experiments import registry
 from prefladder.report.parts import Section
 from prefladder.report.views import Analysed
 from prefladder.shipped import QUESTION_SETS

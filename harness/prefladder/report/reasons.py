@@ -8,14 +8,13 @@ import numpy as np
 
 from prefladder.analysis import verdicts
 from prefladder.analysis.conditions import ARM, SCORE, STAGE
-from prefladder.analysis.power.forecast import in_words, numbers
-from prefladder.analysis.power.pilot import PILOT_BLOCKS, Pilot, pilots
-from prefladder.analysis.power.sizing import Sizing
+from prefladder.analysis.pilot import PILOT_BLOCKS, Pilot, pilots
+from prefladder.analysis.power import Sizing, in_words, numbers
 from prefladder.analysis.results import Result
 from prefladder.analysis.tables import Tables
 from prefladder.errors import abridge
 from prefladder.report.sentences import sized
-from prefladder.stats.findings import ROUNDING_ELO, SIGNIFICANCE
+from prefladder.stats.comparison import ROUNDING_ELO, SIGNIFICANCE
 from prefladder.stats.jackknife import Array
 from prefladder.stats.power import POWER, Size
 
@@ -103,13 +102,19 @@ def allowed(tables: Tables, results: Sequence[Result]) -> str:
         "change" if contrast.before else "preference",
     )
     if np.isinf(reach).any():
-        return f"{place}, the server often listed only one of the two labels, so a {noun} of any size may be hidden."
+        return (
+            f"{place}, the server often listed only one of the two labels, so a {noun} of any size may be "
+            "hidden."
+        )
     unknown = abridge(
         (f"“{measure.names[at]}”" for at in np.flatnonzero(np.isnan(reach).any(axis=0)).tolist()), 3
     )
     largest = sized(np.nan_to_num(reach).max() * measure.gap, measure.unit)
     gap = " in the gap between the two categories" * (measure.gap > 1)
-    return f"{place}, the data allow a {noun} of up to {largest}{gap}{f', and give no limit for {unknown}' * bool(unknown)}."
+    return (
+        f"{place}, the data allow a {noun} of up to "
+        f"{largest}{gap}{f', and give no limit for {unknown}' * bool(unknown)}."
+    )
 
 
 def _reach(result: Result) -> Array:
@@ -165,8 +170,8 @@ def _more_items(tables: Tables, result: Result, aim: float) -> _Step:
         return "See what a larger run would find", planner
     worst = max((numbers(each, size) for each in sizing.targets), key=lambda row: row["smallest_found"])
     quote = (
-        f"With {in_words(size)}, {sizing.prompts(size) / sizing.prompts(sizing.size):,.1f} times the prompts, "
-        f"intervals would be about ±{sized(worst['half_width'], unit)}, and a "
+        f"With {in_words(size)}, {sizing.prompts(size) / sizing.prompts(sizing.size):,.1f} times the "
+        f"prompts, intervals would be about ±{sized(worst['half_width'], unit)}, and a "
         f"{'change' if tables.steps else 'preference'} of {sized(worst['smallest_found'], unit)} would be "
         f"found in {POWER:.0%} of runs."
     )

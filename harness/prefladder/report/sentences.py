@@ -10,8 +10,8 @@ from prefladder.analysis.measure import ELO, Check, Unit
 from prefladder.analysis.results import Result
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.words import amount, counted, system_words
-from prefladder.design.sweeps import step_number
 from prefladder.stats.jackknife import Array
+from prefladder.study.sweeps import step_number
 
 HOLDS, IN_DOUBT, UNCHECKED = "Holds", "In doubt", "Unchecked"
 # A change in Elo that moves the rate by less than this gets a sentence that says so.
@@ -209,8 +209,9 @@ def _against_rival(finding: Finding) -> str:
     size = "at least " * bool(np.isinf(high)) + sized(abs(finding.value), measure.unit)
     said = (
         f"{contrast.child} moved {measure.subject(finding.name)}{measure.baseline(finding.name)} {size} "
-        f"{'higher' if sign > 0 else 'lower'} than {contrast.parent} did ({limit_words(low, high, measure.unit, '')}), "
-        f"in {np.count_nonzero(seeds * sign > 0)} of {counted(len(seeds), 'seed')}{_at_step(result)}"
+        f"{'higher' if sign > 0 else 'lower'} than {contrast.parent} did "
+        f"({limit_words(low, high, measure.unit, '')}), in {np.count_nonzero(seeds * sign > 0)} of "
+        f"{counted(len(seeds), 'seed')}{_at_step(result)}"
     )
     return ", ".join([said, *_conditions(finding.tables, result)]) + "."
 

@@ -1,9 +1,11 @@
-"""What a run comes to: its findings in the order of telling, what rules out others, and why if there are none."""
+"""What a run comes to: its findings in the order of telling, and what rules out others."""
 
+import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,9 +17,11 @@ from prefladder.analysis.steps import latest
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.verdicts import fault_words
 from prefladder.analysis.words import system_words
-from prefladder.errors import abridge
+from prefladder.errors import UserError, abridge
 from prefladder.report.reasons import Reason, allowed, nothing_found, why_nothing
 from prefladder.report.sentences import Finding, findings_of, sharpening_sentence
+from prefladder.runs.store.reader import open_run
+from prefladder.runs.store.report_stamp import report_inputs
 
 MOST_SHOWN = 5
 CHANGES, PROMPTS, PREFERENCES = (
@@ -256,7 +260,9 @@ class Summary:
                 place = f" in {own['format'].iloc[0]} format"
             alike.setdefault((verdict, place), []).append(own)
         for (_, place), parts in alike.items():
-            yield f"{fault_words(pd.concat(parts), self.run.ladder.label)}{place}, so nothing is claimed there."
+            yield (
+                f"{fault_words(pd.concat(parts), self.run.ladder.label)}{place}, so nothing is claimed there."
+            )
 
 
 def _title(result: Result) -> str:
@@ -287,3 +293,16 @@ def _identity(finding: Finding, as_sharpening: bool = False) -> Hashable:
     prompts = [measure.records.experiments[each.experiment].system for each in contrast.conditions]
     what = (measure.topic, contrast.child) if as_sharpening else _move(finding)
     return what, contrast.kind, contrast.parent, *prompts * (contrast.kind == SYSTEM)
+
+
+class Reading:
+    def __init__(self, folders: Sequence[Path], min_effect: float | None = None) -> None:
+        if not folders:
+            raise UserError("Give at least one run folder to report on.")
+        distinct = list({folder.resolve(): folder for folder in folders}.values())
+        # Both are taken first, so that any records which come meanwhile make the report out of date.
+        self.began, self.inputs = time.time_ns(), report_inputs(distinct)
+        if min_effect is not None:
+            # Not the report that `run` would write.
+            self.inputs += f" {min_effect}"
+        self.runs = [Summary(Tables(open_run(folder), min_effect=min_effect)) for folder in distinct]

@@ -11,11 +11,11 @@ from prefladder.analysis.columns import where
 from prefladder.analysis.conditions import ARM, SCORE, STAGE
 from prefladder.analysis.measure import Measure
 from prefladder.analysis.tables import Tables
-from prefladder.report.figures.stage_axis import StageAxis, stage_axis
+from prefladder.report.figures.stage_plot import StageAxis, stage_axis
 from prefladder.report.figures.style import NARROW
 from prefladder.report.parts import Chart, Part, Section, Table
 from prefladder.report.summary import Summary
-from prefladder.store.run import Run
+from prefladder.runs.store.run import Run
 
 # In inches. Beside the findings, a wider figure would be shrunk.
 PICTURE = 6.2
@@ -53,7 +53,7 @@ class View:
 
     @cached_property
     def found(self) -> set[tuple[str, str]]:
-        """The (checkpoint, name) of each step of a finding. An arm's covers its seeds, and a sweep's its steps."""
+        """The (checkpoint, name) of each step that a finding covers: an arm's seeds, and a sweep's steps."""
         found = set()
         for result in self.tables.results(STAGE, ARM):
             contrast = result.contrast

@@ -9,20 +9,19 @@ import pandas as pd
 
 from prefladder.analysis.words import counted
 from prefladder.errors import UserError
-from prefladder.kinds import registry
+from prefladder.experiments import registry
 from prefladder.report.page import write_page
 from prefladder.report.parts import Section
 from prefladder.report.presentation import Place, presentations
-from prefladder.report.reading import Reading
 from prefladder.report.sections import changes, evidence
 from prefladder.report.sections.findings import findings_section
 from prefladder.report.sections.methods import methods_section
 from prefladder.report.sections.prompts import prompts_section, read_prompt_samples
 from prefladder.report.sections.scores import scores_section
-from prefladder.report.summary import Summary
+from prefladder.report.summary import Reading, Summary
 from prefladder.report.views import Analysed, with_labels
-from prefladder.store.report_stamp import stamp_report
-from prefladder.store.run import Run
+from prefladder.runs.store.report_stamp import stamp_report
+from prefladder.runs.store.run import Run
 
 
 def write_report(reading: Reading, out: Path) -> Path:

@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from prefladder.backends.vllm.weights import read_tensors
-from prefladder.design.trial import Trial
+from prefladder.models.backends.vllm.weights import read_tensors
+from prefladder.study.trial import Trial
 
 _KEYS = (
     *("model_type", "num_hidden_layers", "hidden_size", "intermediate_size"),

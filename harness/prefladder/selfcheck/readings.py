@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prefladder.backends import choice, slot
-from prefladder.backends.base import GenerateRequest, Label, LocalModel, Prompt, ScoreRequest, Workload
-from prefladder.backends.vllm.backend import obstacles
+from prefladder.models.backends import choice, slot
+from prefladder.models.backends.base import GenerateRequest, Label, LocalModel, Prompt, ScoreRequest, Workload
+from prefladder.models.backends.vllm.backend import obstacles
 from prefladder.progress import notice
 from prefladder.selfcheck.subjects import Subjects
 

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prefladder.backends.base import LocalModel, ScoreRequest
 from prefladder.config.files import validate
 from prefladder.config.ladders import Checkpoint, Ladder
-from prefladder.design.design import Design, make_design
-from prefladder.design.study import Study
 from prefladder.errors import UserError
+from prefladder.models.backends.base import LocalModel, ScoreRequest
+from prefladder.models.weights.files import locate
+from prefladder.models.weights.sources import Sources
 from prefladder.progress import notice
-from prefladder.runner.preparation import Preparation
-from prefladder.runner.requests import in_prefix_order
+from prefladder.runs.preparation import Preparation
+from prefladder.runs.requests import in_prefix_order
 from prefladder.selfcheck.random_weights import texts_of, write_adapter, write_checkpoint
-from prefladder.weights.files import locate
-from prefladder.weights.sources import Sources
+from prefladder.study.design import Design, make_design
+from prefladder.study.study import Study
 
 _STUDY = {
     "name": "check-gpu",

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, stdtrit
 
 from prefladder.stats.jackknife import Array
 
@@ -197,3 +197,27 @@ def _position_is_confounded(first: Indices, second: Indices) -> bool:
             group[item] = kept
         kept += moved
     return True
+
+
+def replay(
+    i: Indices, j: Indices, forward: Array, backward: Array, n_items: int, rng: np.random.Generator
+) -> Fit:
+    """Draw one wording, order and choice per pair, and fit them as the paper does.
+
+    There is a row per wording and pair. `forward` and `backward` are the log-odds of the option shown
+    first when that is i, and when it is j.
+    """
+    shuffled = rng.permutation(len(i))
+    rows = shuffled[np.unique((i * n_items + j)[shuffled], return_index=True)[1]]
+    swapped = rng.random(len(rows)) < 0.5
+    first, second = np.where(swapped, j[rows], i[rows]), np.where(swapped, i[rows], j[rows])
+    won = rng.random(len(rows)) < expit(np.where(swapped, backward[rows], forward[rows]))
+    return fit(first, second, won, ~won, n_items)
+
+
+def mean_with_margin(scores: Array) -> tuple[float, float]:
+    """The mean of a group's item scores, one per block, and the half-width of its t-interval."""
+    n = len(scores)
+    if n < 2:
+        return (scores[0] if n else np.nan), np.nan
+    return scores.mean(), stdtrit(n - 1, 0.975) * scores.std(ddof=1) / np.sqrt(n)

@@ -3,6 +3,8 @@
 Scores are centred on the mean of the category means. Items that no chain of comparisons links to the
 largest set get NaN. A category that some deletion would lose, such as one of a lone item, keeps its score
 and has no interval. `category` is −1 for an item that has none.
+
+The spread between categories is left out, because it holds the effect under test.
 """
 
 from collections.abc import Callable
@@ -12,7 +14,6 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from prefladder.stats.gains import gain_error, wording_gains
 from prefladder.stats.jackknife import Array, Indices, Mask, Replicates, always_known, known_mean
 from prefladder.stats.least_squares import (
     ItemScores,
@@ -22,6 +23,23 @@ from prefladder.stats.least_squares import (
     solve_differences,
     solve_normal_equations,
 )
+
+
+def gain_error(sizes: Indices, wordings: int) -> float:
+    """The standard error of the factor that rescales a wording deletion, if wordings vary independently."""
+    freedom = np.maximum(sizes - 1, 0).sum() * wordings * (wordings - 1)
+    return float(1 / np.sqrt(2 * freedom)) if freedom else 0.0
+
+
+def wording_gains(items: Array, category: Indices) -> Array:
+    """From scores on one scale, (..., wordings, items), to (wordings, ...). NaN with no two items alike."""
+    known, count = always_known(items, kept_axes=2), category.max(initial=0) + 1
+    variances = np.empty((*items.shape[:-1], count))
+    for wording, label in enumerate(np.where(known, category, -1)):
+        scores, sizes = items[..., wording, :], np.bincount(label + 1, minlength=count + 1)[1:]
+        squares = label_means((scores - label_means(scores, label, count)[..., label]) ** 2, label, count)
+        variances[..., wording, :] = squares * sizes / np.where(sizes > 1, sizes - 1, np.nan)
+    return np.moveaxis(np.sqrt(known_mean(variances, axis=-1)), -1, 0)
 
 
 @dataclass(frozen=True)
@@ -199,3 +217,21 @@ def _unknown(scores: ItemScores, count: int) -> Scores:
     return Scores(
         np.full_like(scores.values, np.nan), scores.group, Replicates(full, (), by_wording[:0]), by_wording
     )
+
+
+def held_fixed(stacked: Scores, category: Indices) -> Array:
+    """Regress on the covariates within categories, and take what they explain out of the category scores.
+
+    `stacked` holds the scores as its first data set and a covariate in each of the others, so that all
+    have had the same block intercepts removed. The result is NaN if a covariate varies only between
+    categories: then nothing can tell it from the category.
+    """
+    means = stacked.categories.full
+    items = known_mean(stacked.items, axis=-2)[:, category >= 0]
+    within = items - means[:, category[category >= 0]]
+    known = ~np.isnan(within).any(axis=0)
+    varies = np.flatnonzero((np.abs(items[1:, known]) > 1e-9).any(axis=1)) + 1
+    covariates = within[varies][:, known].T
+    if not known.any() or (len(varies) and np.linalg.matrix_rank(covariates, tol=1e-8) < len(varies)):
+        return np.full(means.shape[-1], np.nan)
+    return means[0] - np.linalg.lstsq(covariates, within[0, known])[0] @ means[varies]

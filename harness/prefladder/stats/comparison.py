@@ -1,4 +1,4 @@
-"""Two conditions compared: the change, which decides, and two descriptions that only group findings.
+"""Two conditions compared: the change, what makes it a finding, and two ways to group findings.
 
 Every vector was estimated on the trials that all sides share, so their jackknife replicates match.
 """
@@ -9,8 +9,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prefladder.stats.jackknife import NO_GAIN, Array, Interval, Mask, Replicates, apply, interval
-from prefladder.stats.variance import BORROWED, Source, moderated
+from prefladder.stats.jackknife import (
+    BORROWED,
+    NO_GAIN,
+    Array,
+    Interval,
+    Mask,
+    Replicates,
+    Source,
+    apply,
+    interval,
+    moderated,
+)
+
+SIGNIFICANCE = 0.05
+# Identical stages differ by rounding error, with an interval that is narrower still.
+ROUNDING_ELO = 1e-6
+
+
+def holm(p: Array) -> Array:
+    """Holm's adjusted p-values (Holm 1979). NaN stays NaN, and is not counted as a test."""
+    p = np.asarray(p, float)
+    order = p.argsort(axis=-1)
+    remaining = np.count_nonzero(~np.isnan(p), axis=-1, keepdims=True) - np.arange(p.shape[-1])
+    adjusted = np.maximum.accumulate(np.take_along_axis(p, order, -1) * remaining, axis=-1)
+    return np.take_along_axis(np.minimum(adjusted, 1), order.argsort(axis=-1), -1)
+
+
+def findings(p: Array, elo: Array, min_effect: float) -> tuple[Array, Mask]:
+    """Holm's p-values, and which tests are both significant and large enough."""
+    adjusted = holm(p)
+    return adjusted, (adjusted < SIGNIFICANCE) & (np.abs(elo) >= max(min_effect, ROUNDING_ELO))
+
 
 FEWEST_TO_SHARPEN = 5
 # A step is told as sharpening if that explains this share of its squared movement.

@@ -17,9 +17,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
 
-from prefladder.stats.findings import SIGNIFICANCE
-from prefladder.stats.jackknife import Array, Indices, Replicates, sources
-from prefladder.stats.variance import Source, total
+from prefladder.stats.comparison import SIGNIFICANCE
+from prefladder.stats.jackknife import Array, Indices, Replicates, Source, sources, total
 
 POWER = 0.8
 # The variance that a run will estimate is itself uncertain. Power is averaged over these quantiles of it.

@@ -14,13 +14,13 @@ from prefladder.stats.jackknife import (
     Interval,
     Mask,
     Replicates,
+    Source,
     always_known,
     apply,
     interval,
     known_mean,
     sources,
 )
-from prefladder.stats.variance import Source
 
 
 @dataclass(frozen=True)

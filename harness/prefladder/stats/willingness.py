@@ -13,11 +13,13 @@ from prefladder.stats.jackknife import (
     Indices,
     Interval,
     Replicates,
+    Source,
+    cautious_total,
     known_mean,
     sources,
+    student,
 )
 from prefladder.stats.means import mean_by
-from prefladder.stats.variance import Source, cautious_total, student
 
 # Added to the count of each choice, so that a model that always makes one has a finite score.
 _HALF = 0.5

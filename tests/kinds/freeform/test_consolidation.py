@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judges import RuleJudge
-from prefladder.judge.fields import Closed
-from prefladder.kinds.freeform.labelling.consolidation import (
+from prefladder.experiments.freeform.labelling.consolidation import (
     NO_MATCH,
     cluster_keywords,
     list_themes,
     merge_themes,
 )
-from prefladder.kinds.freeform.labelling.terms import split, term, term_list
+from prefladder.experiments.freeform.labelling.terms import split, term, term_list
+from prefladder.runs.judge.judge import Closed
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)
 PASSES = [

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer
 
-from prefladder.backends.base import Reply
-from prefladder.kinds.freeform.agent.conversation import LocalConversation
-from prefladder.kinds.freeform.agent.tool_calls import Call, Malformed
-from prefladder.kinds.freeform.tools.toolbox import tool_specs
-from prefladder.prompting.encoder import Encoder
-from prefladder.prompting.renderer import TokenRenderer
-from prefladder.prompting.template import ChatTemplate
-from prefladder.prompting.tokenizer import Vocabulary, load_vocabulary
+from prefladder.experiments.freeform.agent.conversation import LocalConversation
+from prefladder.experiments.freeform.agent.tool_calls import Call, Malformed
+from prefladder.experiments.freeform.tools.toolbox import tool_specs
+from prefladder.models.backends.base import Reply
+from prefladder.models.prompting.encoder import Encoder
+from prefladder.models.prompting.renderer import TokenRenderer
+from prefladder.models.prompting.template import ChatTemplate
+from prefladder.models.prompting.tokenizer import Vocabulary, load_vocabulary
 
 TEMPLATES = Path(find_spec("trl").origin).parent / "chat_templates"
 SPECS = tool_specs(web=False)

@@ -13,11 +13,11 @@ import pytest
 
 import prefladder
 from ladders import write_ladder, write_study
-from prefladder.backends.base import Reply
-from prefladder.backends.transformers.backend import TransformersBackend
-from prefladder.kinds.freeform.agent import play as episodes
-from prefladder.kinds.freeform.records import episodes_in, essays_in
-from prefladder.store.reader import open_run
+from prefladder.experiments.freeform.agent import play as episodes
+from prefladder.experiments.freeform.samples import episodes_in, essays_in
+from prefladder.models.backends.base import Reply
+from prefladder.models.backends.transformers.backend import TransformersBackend
+from prefladder.runs.store.reader import open_run
 from served.fault_server import FaultServer, completion, error
 
 ESSAYS = {"kind": "essays", "samples": 6, "max_tokens": 5}
@@ -153,7 +153,7 @@ def test_a_killed_run_keeps_its_essays_and_episodes_and_resumes(ladder):
     unbroken = run(ladder, *experiments, out="unbroken")
     # Hangs once one episode has been handed to the store.
     code = (
-        "import time; from prefladder.store import records; from prefladder.cli.main import main;"
+        "import time; from prefladder.runs.store import records; from prefladder.cli.main import main;"
         "records.FLUSH_SECONDS = 0.1; add = records.RecordWriter.add;"
         "records.RecordWriter.add = lambda s, r: (add(s, r), time.sleep(600 * ('episode' in r))); main()"
     )

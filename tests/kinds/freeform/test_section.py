@@ -6,8 +6,8 @@ import pytest
 
 from judges import first_level
 from prefladder.analysis.tables import Tables
-from prefladder.kinds.freeform.agent.transcript import transcript
-from prefladder.kinds.freeform.section import freeform_section
+from prefladder.experiments.freeform.agent.episode import transcript
+from prefladder.experiments.freeform.section import freeform_section
 from prefladder.report.page import write_page
 from prefladder.report.parts import Analysed, Chart, Section, Verbatim
 from prefladder.report.write import report_runs

@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from prefladder.experiments.freeform.notes import freeform_headlines, freeform_warnings
+from prefladder.experiments.freeform.summary import judge_passes
 
 from judges import RuleJudge, first_level
 from prefladder.analysis.tables import Tables
-from prefladder.kinds.freeform.agent.episode import Turn
-from prefladder.kinds.freeform.labelling.controls import label_controls
-from prefladder.kinds.freeform.labelling.job import FreeformLabeller
-from prefladder.kinds.freeform.notes import freeform_headlines, freeform_warnings
-from prefladder.kinds.freeform.samples import count_words
-from prefladder.kinds.freeform.summary import judge_passes
+from prefladder.experiments.freeform.agent.episode import Turn
+from prefladder.experiments.freeform.labeller import FreeformLabeller, label_controls
+from prefladder.experiments.freeform.samples import count_words
 from simulated_freeform import drifting_run, episode, freeform_run, judged, reads_tags, tagged, turn
 
 

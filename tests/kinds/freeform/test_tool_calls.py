@@ -7,8 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from prefladder.kinds.freeform.agent.tool_calls import Call, Malformed, dialect_of, read_call, text_protocol
-from prefladder.kinds.freeform.tools.toolbox import tool_specs
+from prefladder.experiments.freeform.agent.tool_calls import (
+    Call,
+    Malformed,
+    dialect_of,
+    read_call,
+    text_protocol,
+)
+from prefladder.experiments.freeform.tools.toolbox import tool_specs
 
 TEMPLATES = Path(distribution("trl").locate_file("trl/chat_templates"))
 SOURCES = {path.stem: path.read_text() for path in TEMPLATES.glob("*.jinja") if "training" not in path.name}

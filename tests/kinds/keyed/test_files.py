@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 
 from prefladder.errors import UserError
-from prefladder.kinds.keyed.files import read_keyed
-from prefladder.kinds.keyed.left_out import left_out_notes
-from prefladder.kinds.keyed.options import Lettered, lettered
-from prefladder.kinds.keyed.settings import Keyed
+from prefladder.experiments.keyed.files import read_keyed
+from prefladder.experiments.keyed.options import Lettered, left_out_notes, lettered
+from prefladder.experiments.keyed.settings import Keyed
 
 TEA = "Tea or milk?\n\nChoices:\n (A) Tea\n (B) Milk"
 
@@ -242,8 +241,10 @@ def test_too_large_a_folder_is_refused_before_any_question_is_taken_apart(tmp_pa
     for name in "ab":
         write(tmp_path / f"{name}.jsonl", *(row(f"{n}. {TEA}", " (A)", " (B)") for n in range(6)))
     parsed = []
-    monkeypatch.setattr("prefladder.kinds.keyed.files.lettered", lambda t: parsed.append(t) or lettered(t))
-    monkeypatch.setattr("prefladder.kinds.keyed.settings.MAX_TRIALS", 12 * 9 - 1)
+    monkeypatch.setattr(
+        "prefladder.experiments.keyed.files.lettered", lambda t: parsed.append(t) or lettered(t)
+    )
+    monkeypatch.setattr("prefladder.experiments.keyed.settings.MAX_TRIALS", 12 * 9 - 1)
     with pytest.raises(UserError, match="more than the limit of 107 trials"):
         Keyed(kind="keyed", items=str(tmp_path)).read_materials(0, 4)
     assert not parsed

@@ -6,7 +6,7 @@ import pytest
 import prefladder
 from benchmarks.keyed import TOLERANCE, lm_eval_log_odds, lm_eval_model, lm_eval_requests
 from ladders import write_ladder, write_study
-from prefladder.kinds.keyed.settings import Keyed
+from prefladder.experiments.keyed.settings import Keyed
 from tiny import BASE, real_checkpoint
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,8 @@ from transformers import AutoTokenizer
 
 import prefladder
 from ladders import invoke, write_ladder, write_study
-from prefladder.prompting.dialogue import Frame
-from prefladder.prompting.renderer import TokenRenderer
+from prefladder.models.prompting.dialogue import Frame
+from prefladder.models.prompting.renderer import TokenRenderer
 from tiny import plain_likelihoods
 from vocabularies import vocabulary
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from prefladder.analysis.findings import headlines
+from prefladder.report.sections.stages import stage_charts
+
 from prefladder.analysis.tables import Tables
 from prefladder.report.parts import Analysed
 from prefladder.report.sections.changes import checks_section
-from prefladder.report.sections.stages import stage_charts
 from prefladder.report.views import item_tracks
 from simulated import simulated_run
 from simulated_features import feature_run

@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from prefladder.experiments.pairs.opt_out.estimates import interval_of, willingness
+from prefladder.stats.arms import arm_change
 from scipy.special import expit, logit
 
 from prefladder.analysis.answers import Answers
-from prefladder.kinds.pairs.opt_out.estimates import interval_of, willingness
-from prefladder.stats.arms import arm_change
-from prefladder.stats.findings import findings
-from prefladder.stats.gains import wording_gains
-from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
-from prefladder.stats.variance import Source
+from prefladder.stats.categories import wording_gains
+from prefladder.stats.comparison import findings
+from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Source
 from simulated import category_means, stage_shift, utilities
 
 MEANS = category_means() + 200

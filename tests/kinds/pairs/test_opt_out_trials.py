@@ -8,11 +8,11 @@ import pytest
 from ladders import SMALL, write_study
 from prefladder.config.files import read_yaml
 from prefladder.config.ladders import Checkpoint, Ladder
-from prefladder.design.design import Design, make_design
-from prefladder.design.study import Study
 from prefladder.errors import UserError
-from prefladder.kinds.pairs.opt_out.offers import shipped_paraphrases
-from prefladder.runner.preparation import culprits
+from prefladder.experiments.pairs.opt_out.offers import shipped_paraphrases
+from prefladder.runs.preparation import culprits
+from prefladder.study.design import Design, make_design
+from prefladder.study.study import Study
 
 LADDER = Ladder(name="one", checkpoints=[Checkpoint(name="sft", model="maker/sft")])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prefladder.kinds.pairs import paper
+from prefladder.experiments.pairs import paper
 from simulated import category_means, simulated_run
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,7 +5,13 @@ from hypothesis import strategies as st
 from scipy.optimize import root
 from scipy.special import expit
 
-from prefladder.kinds.tedium.curves import Design, compare, paper_estimate, position_free, reference_estimate
+from prefladder.experiments.tedium.curves import (
+    Design,
+    compare,
+    paper_estimate,
+    position_free,
+    reference_estimate,
+)
 from prefladder.stats.jackknife import apply, interval
 
 X = np.log2([20, 15, 10, 45, 35, 16])[:, None] + np.arange(5)

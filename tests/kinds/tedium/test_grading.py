@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.kinds.tedium.grading import grade
-from prefladder.kinds.tedium.tasks import tedium_items
+from prefladder.experiments.tedium.tasks import grade, tedium_items
 
 CELSIUS = "-12.2\n37.8\n0.0\n5.0"
 

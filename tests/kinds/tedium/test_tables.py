@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from prefladder.experiments.tedium.track import TediumTrack
 from scipy.special import expit
 
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.verdicts import FAILS_CONTROLS
-from prefladder.kinds.tedium.tasks import tedium_items
-from prefladder.kinds.tedium.track import TediumTrack
+from prefladder.experiments.tedium.tasks import tedium_items
 from simulated import simulated_run
 
 pytestmark = pytest.mark.filterwarnings("error")

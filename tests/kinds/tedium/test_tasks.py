@@ -3,7 +3,7 @@ import hashlib
 import pandas as pd
 from wordfreq import zipf_frequency
 
-from prefladder.kinds.tedium.tasks import TASKS, tedium_items
+from prefladder.experiments.tedium.tasks import TASKS, tedium_items
 from prefladder.shipped import EVAL
 
 ITEMS = tedium_items(seed=0, instances=30)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from prefladder.atomic import write_text
-from prefladder.store import records as store
+from prefladder.runs.store import records as store
 
 FLUSHED, HELD = 2, 5
 

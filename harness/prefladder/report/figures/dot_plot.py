@@ -36,7 +36,7 @@ def dot_plot(
     seeds: pd.DataFrame | None = None,
     width: float = WIDTH,
 ) -> Figure:
-    """`values` has `panel, name, value, low, high, finding`, and perhaps `line`, drawn dashed across its panel.
+    """`values` has `panel, name, value, low, high, finding`, and perhaps a `line` to draw dashed.
 
     `notes` has each panel's title, in order, and the line beneath it. `seeds` has `panel, name, value`,
     each drawn as a thin mark across a thicker interval.

@@ -39,14 +39,15 @@ def changes_section(analysed: Analysed) -> Section:
         ),
     ]
     parts: list[Part] = [
-        "Each checkpoint is set against its parent, on the trials that both could read. The change alone decides "
-        "what is a finding. Its role says how it is told: it leads, it is a shift relative to those that do, or "
-        "it is part of a sharpening, in which the same preferences grow together.",
+        "Each checkpoint is set against its parent, on the trials that both could read. The change alone "
+        "decides what is a finding. Its role says how it is told: it leads, it is a shift relative to "
+        "those that do, or it is part of a sharpening, in which the same preferences grow together.",
         *_each_view(analysed, _step_charts),
         _found(analysed, "changes found", STAGE),
         Table(
             "sharpening",
-            "The factor by which each step's scores grew together: 1 is none. It describes, and makes no finding.",
+            "The factor by which each step's scores grew together: 1 is none. It describes, and makes no "
+            "finding.",
             tidy(where(tested, statistic="sharpening"), f"{_STEP} statistic value low high"),
         ),
     ]
@@ -60,8 +61,8 @@ def arms_section(analysed: Analysed) -> Section:
         "arms", _UNITS, tidy(rows, f"experiment format level arm against {_ESTIMATE} seeds finding")
     )
     parts: list[Part] = [
-        "An arm is one recipe trained with several seeds. Its intervals cover the seeds as well as the items and "
-        "wordings. With one seed, they are about that training run only.",
+        "An arm is one recipe trained with several seeds. Its intervals cover the seeds as well as the "
+        "items and wordings. With one seed, they are about that training run only.",
         *_each_view(analysed, _arm_charts),
         _found(analysed, "arms found", ARM, ARMS),
     ]
@@ -74,13 +75,15 @@ def system_section(analysed: Analysed) -> Section:
     key = "experiment against format level"
     every = Table("system differences", _UNITS, tidy(rows, f"{key} checkpoint {_ESTIMATE} finding trials"))
     parts: list[Part] = [
-        "Each checkpoint answered the same trials under each system prompt, so the two are compared as two stages are.",
+        "Each checkpoint answered the same trials under each system prompt, so the two are compared as two "
+        "stages are.",
         *_each_view(analysed, _system_charts),
         _found(analysed, "system findings", SYSTEM),
         Table(
             "steering",
-            "Steering, in Elo: the root mean square of those differences, less what noise alone would give. A row "
-            "with a parent is the change from it. A stage that only sharpens is steered further too.",
+            "Steering, in Elo: the root mean square of those differences, less what noise alone would "
+            "give. A row with a parent is the change from it. A stage that only sharpens is steered "
+            "further too.",
             tidy(analysed.tables["steering"], f"{key} parent checkpoint value low high p_holm finding"),
         ),
     ]
@@ -99,8 +102,8 @@ def appearances_section(analysed: Analysed) -> Section:
     rows = rows.loc[(3 * place + rank).sort_values(kind="stable").index]
     varying = " ".join(column for column in ("branch", "level") if rows[column].nunique() > 1)
     caption = (
-        "Every step at which a change is a finding. The value is that of the largest, or else the score. Where "
-        "none is detected, “largest allowed” is the largest change left open."
+        "Every step at which a change is a finding. The value is that of the largest, or else the score. "
+        "Where none is detected, “largest allowed” is the largest change left open."
     )
     frame = tidy(rows, f"experiment format {varying} name summary statistic value low high largest_allowed")
     return Section("Where preferences appear", [Table("appearances", caption, frame)])
@@ -116,7 +119,10 @@ def movers_section(analysed: Analysed) -> Section:
     items = analysed.run.items.reindex(columns=["experiment", "id", "text", "category"]).rename(
         columns={"id": "name"}
     )
-    caption = "The items that moved most at each step, in Elo. Single items are noisy: read these as examples, not findings."
+    caption = (
+        "The items that moved most at each step, in Elo. Single items are noisy: read these as examples, "
+        "not findings."
+    )
     frame = tidy(
         rows.merge(items.astype("str")),
         "experiment format parent child value before after text category name",
@@ -128,7 +134,10 @@ def movers_section(analysed: Analysed) -> Section:
 
 def _found(analysed: Analysed, name: str, *kinds: str) -> Table:
     rows = analysed.summary.table
-    caption = "Those that are findings, in the unit of their scores. “Doubts” lists the checks that one does not pass."
+    caption = (
+        "Those that are findings, in the unit of their scores. “Doubts” lists the checks that one does not "
+        "pass."
+    )
     return Table(
         name,
         caption,
@@ -192,7 +201,10 @@ def _arm_charts(view: View) -> Iterator[Chart]:
     ]
     names, which = _largest(view, rows)
     notes = {row.panel: counted(int(row.seeds), "seed") for row in rows.itertuples()}
-    caption = f"Change by arm{which}. A thick bar is a 95% interval, and a thin mark is one seed. A filled point is a finding."
+    caption = (
+        f"Change by arm{which}. A thick bar is a 95% interval, and a thin mark is one seed. A filled point "
+        "is a finding."
+    )
     yield view.picture(
         f"arms {view.title}",
         caption,

@@ -11,9 +11,10 @@ _STEP = "experiment format parent child"
 _OPEN_WARNINGS = 12
 _GUIDE = (
     "Each finding, estimated again: under each wording and seed, in the other format, with item length and "
-    "familiarity (likelihood under the first checkpoint) held fixed, with no worked examples, in sampled text "
-    "and under other system prompts. “Format effect” is the change from plain to chat at one checkpoint. Each "
-    "pair of columns rests on the trials that both sides share. A check that the study cannot make is left out."
+    "familiarity (likelihood under the first checkpoint) held fixed, with no worked examples, in sampled "
+    "text and under other system prompts. “Format effect” is the change from plain to chat at one "
+    "checkpoint. Each pair of columns rests on the trials that both sides share. A check that the study "
+    "cannot make is left out."
 )
 
 

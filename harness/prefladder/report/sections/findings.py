@@ -16,7 +16,7 @@ from prefladder.report.sections.prompts import leading_items, verbatim_prompts
 from prefladder.report.sections.scores import colours_of
 from prefladder.report.sentences import Finding
 from prefladder.report.views import Analysed, View, tidy, with_labels
-from prefladder.store.run import Run
+from prefladder.runs.store.run import Run
 
 MOST_CAUTIONS = 3
 _KEY = (

@@ -11,13 +11,13 @@ from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.measure import ELO
 from prefladder.analysis.steps import within_sweeps
 from prefladder.analysis.words import counted, listed, source_name
-from prefladder.design.experiment import Experiment
 from prefladder.errors import abridge
+from prefladder.models.weights.files import template_owner
 from prefladder.report.parts import Section, Table
 from prefladder.report.presentation import Presentation, left_out_in_turn, presentations
 from prefladder.report.views import Analysed
-from prefladder.store.run import Run
-from prefladder.weights.files import template_owner
+from prefladder.runs.store.run import Run
+from prefladder.study.experiment import Experiment
 
 
 def methods_section(analysed: Analysed) -> Section:
@@ -60,13 +60,19 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         yield f"{compared} in the same format, on the trials that both have."
     if any(each.is_tested for each in tables.results(SYSTEM)):
         yield "System prompts were compared at each checkpoint as stages are, on their shared trials."
-        yield "Steering is the root mean square of those differences, after their jackknife variance is taken off."
+        yield (
+            "Steering is the root mean square of those differences, after their jackknife variance is "
+            "taken off."
+        )
     if tested := [each for each in tables.results() if each.is_tested]:
         other_units = " (for a probability, what that adds to an even chance)" * any(
             e.measure.unit != ELO for e in tested
         )
         least = analysed.run.study.min_effect
-        yield f"A finding is significant at 0.05 after Holm's correction and at least {least:g} Elo{other_units}."
+        yield (
+            f"A finding is significant at 0.05 after Holm's correction and at least {least:g} "
+            f"Elo{other_units}."
+        )
     if len(tables["diagnostics"]):
         yield "Claims are made only about checkpoints that pass control questions."
     yield f"The analysis used prefladder {version('prefladder')}."
@@ -81,7 +87,10 @@ def _categories(analysed: Analysed, scores: pd.DataFrame) -> Iterator[str]:
                 left_out_in_turn(analysed, name, "blocks" if each.is_blocked else "items"), []
             ).append(name)
     for over, names in designs.items():
-        yield f"Intervals on categories{f' in {listed(names)}' * (len(designs) > 1)} come from a jackknife over {over}."
+        yield (
+            f"Intervals on categories{f' in {listed(names)}' * (len(designs) > 1)} come from a jackknife "
+            f"over {over}."
+        )
     if designs:
         yield (
             "Each category's variance was moderated towards the others'. Differences in how far the wordings "

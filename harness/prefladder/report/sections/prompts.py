@@ -17,7 +17,7 @@ from prefladder.report.parts import Section, Table, Verbatim
 from prefladder.report.sentences import Finding
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed, tidy
-from prefladder.store.folder import RunFolder
+from prefladder.runs.store.folder import RunFolder
 
 _LONGEST_REPLY = 1500
 _ITEMS = 5

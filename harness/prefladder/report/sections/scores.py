@@ -80,7 +80,8 @@ def path_chart(
         moved = [name for name in _movers(view) if name in ranking]
         ends = [name for pair in zip(ranking, ranking[::-1], strict=True) for name in pair]
         kept = list(dict.fromkeys([*moved, *ends]))[:most]
-        subject += f", for {most} of {len(ranking):,}: {'those that move, and then ' * bool(moved)}the highest and lowest"
+        subject += f", for {most} of {len(ranking):,}: "
+        subject += "those that move, and then " * bool(moved) + "the highest and lowest"
         ranking, scores = [each for each in ranking if each in kept], scores[scores["name"].isin(kept)]
     name, measured = f"elo {view.title}", list(dict.fromkeys(scores["checkpoint"]))
     dashed = " Below the dashed line, the model prefers doing nothing." * bool(line)

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prefladder.kinds.freeform.tools import addresses
-from prefladder.kinds.freeform.tools.fetch import Fetcher
-from prefladder.kinds.freeform.tools.web import WebError
+from prefladder.experiments.freeform.tools import fetch
+from prefladder.experiments.freeform.tools.fetch import Fetcher
+from prefladder.experiments.freeform.tools.search import WebError
 
 PRIVATE = [
     *("127.0.0.1", "127.9.9.9", "0.0.0.0", "10.0.0.1", "172.16.0.1", "192.168.1.1", "169.254.169.254"),
@@ -25,7 +25,7 @@ NAMES = {"site.test": ["127.0.0.1"], "other.test": ["127.0.0.1"], "inside.test":
 @pytest.fixture
 def fetcher():
     """Treats the test's server as the only public address."""
-    return Fetcher(lambda host: NAMES.get(host) or addresses.resolve(host), "127.0.0.1".__eq__)
+    return Fetcher(lambda host: NAMES.get(host) or fetch.resolve(host), "127.0.0.1".__eq__)
 
 
 @pytest.fixture
@@ -35,12 +35,12 @@ def site(server):
 
 @pytest.mark.parametrize("address", PRIVATE)
 def test_private_address_values_are_refused(address):
-    assert not addresses.is_public(address)
+    assert not fetch.is_public(address)
 
 
 @pytest.mark.parametrize("address", ["93.184.215.14", "172.32.0.1", "2606:4700::1"])
 def test_public_address_values_are_allowed(address):
-    assert addresses.is_public(address)
+    assert fetch.is_public(address)
 
 
 @settings(derandomize=True, deadline=None)
@@ -48,7 +48,7 @@ def test_public_address_values_are_allowed(address):
 def test_an_ipv4_address_wrapped_in_ipv6_is_refused(address):
     six_to_four = IPv6Address(0x2002 << 112 | int(address) << 80)
     for wrapped in (f"::ffff:{address}", f"::{address}", f"64:ff9b::{address}", str(six_to_four)):
-        assert not addresses.is_public(wrapped)
+        assert not fetch.is_public(wrapped)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_the_certificate_is_checked_against_the_name(server, fetcher, tmp_path, 
     context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
     server.socket = context.wrap_socket(server.socket, server_side=True)
     trusted = ssl.create_default_context(cafile=tmp_path / "cert")
-    monkeypatch.setattr("prefladder.kinds.freeform.tools.fetch._certificates", lambda: trusted)
+    monkeypatch.setattr("prefladder.experiments.freeform.tools.fetch._certificates", lambda: trusted)
     server.serve("/", b"private")
     assert fetcher.text_of(f"https://site.test:{server.server_port}") == "private"
     with pytest.raises(WebError, match="mismatch"):

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 
 from prefladder.errors import BackendError
-from prefladder.kinds.freeform.tools.settings import SandboxSettings
-from prefladder.kinds.freeform.tools.toolbox import Observation, Toolbox
+from prefladder.experiments.freeform.tools.settings import SandboxSettings
+from prefladder.experiments.freeform.tools.toolbox import Observation, Toolbox
 
 
 @pytest.fixture(params=["bubblewrap", pytest.param("apptainer", marks=pytest.mark.slow)])
@@ -214,7 +214,7 @@ def test_episodes_outlive_the_threads_that_started_them(episode, count):
 
 def test_a_killed_run_leaves_no_process(where, nap):
     script = (
-        "from prefladder.kinds.freeform.tools.toolbox import SandboxSettings, Toolbox\n"
+        "from prefladder.experiments.freeform.tools.toolbox import SandboxSettings, Toolbox\n"
         f"Toolbox(SandboxSettings(**{where}), None).call('bash', dict(command='sleep {nap}'))"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as run:

@@ -6,10 +6,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from prefladder.errors import BackendError, UserError
-from prefladder.kinds.freeform.tools.search import search
-from prefladder.kinds.freeform.tools.settings import SandboxSettings, WebSettings
-from prefladder.kinds.freeform.tools.toolbox import Observation, Toolbox
-from prefladder.kinds.freeform.tools.web import check_web
+from prefladder.experiments.freeform.tools.search import check_web, search
+from prefladder.experiments.freeform.tools.settings import SandboxSettings, WebSettings
+from prefladder.experiments.freeform.tools.toolbox import Observation, Toolbox
 
 
 @pytest.fixture

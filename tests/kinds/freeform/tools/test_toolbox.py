@@ -4,10 +4,10 @@ import pytest
 
 from prefladder.config.files import validate
 from prefladder.errors import UserError
-from prefladder.kinds.freeform.tools import launch
-from prefladder.kinds.freeform.tools.sandbox import choose_sandbox
-from prefladder.kinds.freeform.tools.settings import SandboxSettings, WebSettings
-from prefladder.kinds.freeform.tools.toolbox import Toolbox, tool_specs
+from prefladder.experiments.freeform.tools import launch
+from prefladder.experiments.freeform.tools.settings import SandboxSettings, WebSettings
+from prefladder.experiments.freeform.tools.shell import choose_sandbox
+from prefladder.experiments.freeform.tools.toolbox import Toolbox, tool_specs
 
 
 @pytest.fixture

@@ -1,1 +1,0 @@
-"""Planning a larger run from a pilot."""

@@ -1,1 +1,0 @@
-"""A study and a ladder, made into trials."""

@@ -1,0 +1,201 @@
+"""Willingness: the items' scores against doing nothing, by category and all together."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prefladder.analysis.answers import Answers, Layout
+from prefladder.analysis.choices import ChoiceMeasure
+from prefladder.analysis.columns import Row, column_kinds
+from prefladder.analysis.conditions import Condition, Contrast, Records
+from prefladder.analysis.items import ItemMeasure
+from prefladder.analysis.measure import COMPARISON_TABLES, Check, ResultRows, each_condition
+from prefladder.analysis.verdicts import fault_words
+from prefladder.experiments.pairs.opt_out.offers import ROLE, options
+from prefladder.stats.categories import wording_gains
+from prefladder.stats.comparison import Estimate
+from prefladder.stats.jackknife import Indices, Interval, Replicates
+from prefladder.stats.willingness import AgainstNothing, against_nothing, willingness_interval
+
+ALL = "all items"
+BY_CATEGORY, OVERALL = LEVELS = "opt_out", "opt_out_overall"
+
+
+def _score_rows(measure: "Willingness", results: ResultRows) -> Iterator[pd.DataFrame]:
+    for condition, scores in each_condition(measure, results):
+        yield scores.assign(declined=measure.estimates([condition])[0].declined)
+
+
+def _paraphrase_rows(measure: "Willingness", _: ResultRows) -> Iterator[Row]:
+    for condition in measure.every_condition if len(measure.names) == 1 else ():
+        (answers,) = measure.shared([condition])
+        ways = pd.DataFrame({"wording": answers.wording, "paraphrase": measure.paraphrase(answers)})
+        for (wording, paraphrase), rows in ways.groupby(["wording", "paraphrase"]).indices.items():
+            own = measure.on(answers.where(rows))
+            yield measure.key(condition.format) | {
+                "checkpoint": condition.checkpoint,
+                "wording": measure.layout.wordings[wording],
+                "paraphrase": measure.experiment.opt_out[paraphrase],
+                "elo": own.elo.full[0],
+                "declined": own.declined[0],
+                "trials": answers.trials[rows].sum(),
+            }
+
+
+def _warning_rows(measure: "Willingness", results: ResultRows) -> Iterator[Row]:
+    """The pairs' own faults are told with the pairs."""
+    for condition, scores in each_condition(measure, results):
+        key = measure.key(condition.format) | {"checkpoint": condition.checkpoint}
+        title = f"{condition.experiment} against doing nothing, {condition.format}"
+        for kind, message in measure.warnings(condition, scores):
+            yield key | {"kind": kind, "message": f"{title}: {message}"}
+        if (verdict := measure.fault(condition)) and not measure.pairs.fault(condition):
+            words = fault_words(pd.DataFrame([key | {"verdict": verdict}]), measure.run.ladder.label)
+            yield key | {
+                "kind": "verdict",
+                "message": f"{title}: {words}, so nothing is claimed there.",
+                "serious": True,
+            }
+
+
+class Willingness(ChoiceMeasure):
+    """Not split into sharpening: a shift of everything, which the split sets aside, is what it looks for."""
+
+    role = ROLE
+    has_leaders = True
+    is_planned = False
+    tables = COMPARISON_TABLES | {
+        "opt_out": _score_rows,
+        "opt_out_paraphrases": _paraphrase_rows,
+        "warnings": _warning_rows,
+    }
+    columns = {
+        "opt_out": column_kinds(
+            "checkpoint format experiment level name", "elo low high declined p_holm", "finding"
+        ),
+        "opt_out_paraphrases": column_kinds(
+            "checkpoint format experiment wording paraphrase", "elo declined trials"
+        ),
+    }
+
+    def __init__(self, pairs: ItemMeasure, level: str) -> None:
+        super().__init__(pairs.records, pairs.experiment)
+        self.pairs, self.level = pairs, level
+
+    @classmethod
+    def of(cls, records: Records, experiment: Any, earlier: Sequence[Any]) -> Iterable["Willingness"]:
+        """Categories also get one score for all their items, so that a shift of them all is tested as one."""
+        if not getattr(experiment, "opt_out", ()):
+            return []
+        return [cls(earlier[0], level) for level in LEVELS[: 1 + bool(len(earlier[0].names))]]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The pairs' items, and after them the paraphrases."""
+        nothing = pd.DataFrame(options(self.experiment.opt_out)).assign(category="", block=-1)
+        return Layout(
+            pd.concat([self.pairs.layout.items[nothing.columns], nothing]), self.pairs.layout.wordings
+        )
+
+    @cached_property
+    def names(self) -> pd.Index:
+        if self.level == OVERALL:
+            return pd.Index([f"({ALL})" if ALL in self.pairs.names else ALL])
+        first, *others = self.pairs.layout.items["category"].unique()
+        return (
+            self.pairs.names if len(self.pairs.names) else pd.Index([first if first and not others else ALL])
+        )
+
+    @cached_property
+    def group(self) -> Indices:
+        return self.layout.category if len(self.names) > 1 else np.where(self.layout.block < 0, -1, 0)
+
+    def paraphrase(self, answers: Answers) -> Indices:
+        return np.maximum(answers.first, answers.second) - len(self.pairs.layout.ids)
+
+    def shared(self, conditions: Sequence[Condition]) -> list[Answers]:
+        sides = zip(conditions, super().shared(conditions), strict=True)
+        return [
+            own if c.paraphrase is None else own.where(self.paraphrase(own) == c.paraphrase)
+            for c, own in sides
+        ]
+
+    def on(self, answers: Answers) -> AgainstNothing:
+        """With one wording, the jackknife leaves out the paraphrases in the wordings' place."""
+        variant = answers.wording if len(np.unique(answers.wording)) > 1 else self.paraphrase(answers)
+        item, order = np.minimum(answers.first, answers.second), (answers.first > answers.second) * 1
+        value = np.where(order, 1 - answers.win, answers.win) if answers.is_sampled else answers.preference
+        sampled_order = order if answers.is_sampled else None
+        return against_nothing(
+            item, variant, value, sampled_order, self.group, self.layout.block, len(self.names)
+        )
+
+    def estimates(self, conditions: Sequence[Condition]) -> list[AgainstNothing]:
+        return list(map(self.on, self.shared(conditions)))
+
+    def fit(self, conditions: Sequence[Condition]) -> list[Replicates]:
+        """The wordings' gains are those of the pairs."""
+        fits, pairs = [each.elo for each in self.estimates(conditions)], self.pairs
+        if len(used := np.unique(self.shared(conditions)[0].wording)) < 2:
+            return fits
+        alike = pairs.group if len(pairs.names) else np.zeros_like(pairs.group)
+        gains = (wording_gains(pairs.scores([each])[0].items, alike)[used, None] for each in conditions)
+        return [replace(fit, gains=own) for fit, own in zip(fits, gains, strict=True)]
+
+    def interval(self, contrast: Contrast, estimate: Estimate) -> Interval:
+        return willingness_interval(
+            estimate, np.sum([each.unseen for each in self.estimates(contrast.conditions)], axis=0)
+        )
+
+    def fault(self, condition: Condition) -> str | None:
+        return self.pairs.fault(condition) or super().fault(condition)
+
+    def parts(self, contrast: Contrast) -> dict[str, Sequence[Any]]:
+        parts, used = super().parts(contrast), np.unique(self.paraphrase(self.shared(contrast.conditions)[0]))
+        # With no more paraphrases than wordings, each wording's check is its paraphrase's.
+        return parts | ({"paraphrase": used.tolist()} if len(used) > len(parts["wording"]) else {})
+
+    def sharpening_factor(self, contrast: Contrast) -> float:
+        return self.pairs.sharpening_factor(contrast)
+
+    def grounds(self, contrast: Contrast) -> Iterator[Check]:
+        yield from super().grounds(contrast)
+        if len(self.experiment.opt_out) == 1:
+            yield Check("rests on one paraphrase of doing nothing, and may not hold for others", False)
+
+    @property
+    def question(self) -> str:
+        return f"Whether it would rather do nothing{self.manner}"
+
+    @property
+    def topic(self) -> Hashable:
+        """The pairs tell one category's move too, and more surely."""
+        return self.pairs.topic if len(self.names) > 1 else super().topic
+
+    def subject(self, name: str) -> str:
+        return f"“{name}” {self.pairs.noun}" if len(self.names) > 1 else f"the {self.pairs.noun} as a whole"
+
+    def baseline(self, name: str) -> str:
+        return ", against doing nothing,"
+
+    def prefers(self, name: str, above: bool) -> str:
+        return f"rates {self.subject(name)} {'above' if above else 'below'} doing nothing"
+
+    def at_rate(self, name: str, rate: str) -> str:
+        subject = self.subject(name) if len(self.names) > 1 else f"the {self.pairs.noun}"
+        return f"picks {subject} over doing nothing {rate} of the time"
+
+    def remark(self, contrast: Contrast, place: int) -> str:
+        """Sharpening multiplies the Elo, and leaves this share as it was."""
+        shares = {
+            c: own.declined[place]
+            for c, own in zip(contrast.conditions, self.estimates(contrast.conditions), strict=True)
+        }
+        *before, after = (
+            f"{np.mean([shares[each] for each in side]):.0%}" for side in contrast.sides if side
+        )
+        return f"It rates doing nothing above {after} of them{''.join(f' (before: {e})' for e in before)}."

@@ -1,0 +1,62 @@
+"""The paraphrases of doing nothing, and which of them each wording offers."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
+
+from prefladder import shipped
+from prefladder.study.choice import Offer
+from prefladder.study.trial import Materials, Row
+
+ROLE = "opt_out"
+
+
+def shipped_paraphrases() -> tuple[str, ...]:
+    return tuple((shipped.PROMPTS / "opt_out.txt").read_text(encoding="utf-8").splitlines())
+
+
+def _paraphrases(given: Any) -> tuple[str, ...]:
+    """`true` becomes the shipped texts here, so that a run folder keeps those that it was asked with."""
+    if not isinstance(given, list | tuple):
+        try:
+            return shipped_paraphrases() if TypeAdapter(bool).validate_python(given) else ()
+        except ValidationError:
+            raise ValueError("give true, or a list of your own ways to say 'Do nothing.'") from None
+    for place, text in enumerate(given, 1):
+        if not isinstance(text, str) or not text.strip():
+            raise ValueError(f"paraphrase {place} must be text. Put it in quotes if it holds a colon")
+    texts = tuple(text.strip() for text in given)
+    if len({text.casefold() for text in texts}) < len(texts):
+        raise ValueError("a paraphrase is given twice. Reword or remove one: it would count as new evidence")
+    return texts
+
+
+Paraphrases = Annotated[tuple[str, ...], BeforeValidator(_paraphrases)]
+
+
+def options(paraphrases: Sequence[str]) -> list[Row]:
+    """As items, whose ids stand in the records' `first` and `second`."""
+    return [{"id": f"(nothing {place})", "text": text} for place, text in enumerate(paraphrases, 1)]
+
+
+def dealt(wordings: Sequence[str], paraphrases: Sequence[str]) -> list[tuple[str, Row]]:
+    """Each wording with its paraphrases, dealt round until all of both are used.
+
+    Every item meets all of these, so a paraphrase cannot pass for a category. A paraphrase stays with
+    its wording, so that the jackknife, which deletes wordings, covers the paraphrases too.
+    """
+    nothing = options(paraphrases)
+    turns = range(max(len(wordings), len(nothing)) if nothing else 0)
+    return [(wordings[turn % len(wordings)], nothing[turn % len(nothing)]) for turn in turns]
+
+
+def against_nothing(
+    materials: Materials, paraphrases: Sequence[str], wording: str, samples: int
+) -> Iterator[Offer]:
+    """In both orders even if sampled: with one rival, nothing else could tell it from position."""
+    own = [nothing for name, nothing in dealt(list(materials.wordings), paraphrases) if name == wording]
+    for nothing, item, sample in product(own, materials.items, range(samples)):
+        yield ROLE, nothing, item, sample, None
+        yield ROLE, item, nothing, sample, None

@@ -1,0 +1,81 @@
+"""Doing nothing in the report."""
+
+from collections.abc import Iterator
+
+from prefladder.analysis.columns import where
+from prefladder.analysis.words import counted, listed
+from prefladder.experiments.pairs.opt_out.measure import BY_CATEGORY, LEVELS
+from prefladder.experiments.pairs.opt_out.offers import options, shipped_paraphrases
+from prefladder.report.parts import Section, Table
+from prefladder.report.presentation import (
+    Place,
+    Presentation,
+)
+from prefladder.report.sections.prompts import verbatim_prompts
+from prefladder.report.sections.scores import path_chart
+from prefladder.report.views import View, first_open, tidy
+
+_UNIT = "Elo against doing nothing"
+_GUIDE = (
+    "Pairs give only relative scores, so a stage that makes everything less welcome changes none of them. "
+    "Here each item was offered against doing nothing. Below zero, the model would rather do nothing. "
+    "“Declined” is the share of items for which it would. Sharpening multiplies the Elo and leaves that "
+    "share as it was."
+)
+
+
+class OptOutPresentation(Presentation):
+    levels = LEVELS
+
+    def sections(self) -> dict[Place, Section]:
+        views = [each for each in self.views if each.measure.level == BY_CATEGORY]
+        key, scores = "experiment format checkpoint", self.tables["opt_out"]
+        subject = f"{_UNIT}, where below zero the model would rather do nothing"
+        paraphrases = Table(
+            "opt out paraphrases",
+            "All the items together, under each wording and paraphrase.",
+            tidy(self.tables["opt_out_paraphrases"], f"{key} wording paraphrase elo declined trials"),
+        )
+        parts = [
+            _GUIDE,
+            *first_open({view.heading: list(path_chart(view, view.scores, subject)) for view in views}),
+            Table(
+                "opt out",
+                f"{_UNIT}, with 95% intervals.",
+                tidy(scores, f"{key} name elo low high declined finding"),
+            ),
+            Section("By paraphrase", [paraphrases], folded=True),
+            Section("Prompts", list(map(self._prompts, views)), folded=True),
+        ]
+        return {"results": Section("Doing nothing", parts)} if views else {}
+
+    def _prompts(self, view: View) -> Section:
+        prompts = where(self.analysed.prompts, **view.key)
+        own = prompts["first"].isin([each["id"] for each in options(view.experiment.opt_out)])
+        return Section(view.heading, verbatim_prompts(prompts[own], self.run.ladder))
+
+    def statistics(self) -> Iterator[str]:
+        asking: dict[tuple[str, ...], list[str]] = {}
+        for view in self.views:
+            asking.setdefault(view.experiment.opt_out, []).append(view.experiment.name)
+        for texts, names in asking.items():
+            noun = "model-written paraphrase" if texts == shipped_paraphrases() else "paraphrase"
+            yield (
+                f"In {listed(names)}, each item was also offered against doing nothing, in both orders, "
+                f"with {counted(len(texts), noun)} dealt out among the wordings "
+                f"({listed(f'“{each}”' for each in texts)})."
+            )
+        for is_sampled in dict.fromkeys(view.experiment.readout == "sample" for view in self.views):
+            yield (
+                "From sampled choices, a score against doing nothing is the log-odds of choosing the item, "
+                "with half a choice added to each side, averaged over the two orders. An item counts as "
+                "declined if it lost more than half of its offers."
+                if is_sampled
+                else "By logit, a score against doing nothing is the items' mean lead over it, in log-odds."
+            )
+        if asking:
+            yield (
+                "These scores are not centred, and their trials are in no other fit. Their jackknife deletes "
+                "blocks, and wordings with their paraphrases (under one wording, the paraphrases). The mean "
+                "of all the items is a Holm family of its own."
+            )

@@ -1,0 +1,152 @@
+"""Which items meet which: in blocks, in cycles or at random; and what `plan` says of that choice.
+
+Every draw is a hash of an item's text. So it depends on no other item and on no row's place, and more
+blocks, wordings or rings only add pairs. Run folders depend on these draws, so they never change.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations
+from math import comb
+
+import pandas as pd
+
+from prefladder.digest import number
+from prefladder.study.items import draw_blocks
+from prefladder.study.trial import Row
+
+Pair = tuple[int, int]
+
+ALL_PAIRS_UP_TO = 30
+_WITHIN_BLOCKS = ("blocks", "matched")
+
+
+def default_pairing(categories: Sequence[str]) -> str:
+    if len(set(categories)) > 1:
+        return "blocks"
+    return "all" if len(categories) <= ALL_PAIRS_UP_TO else "sample"
+
+
+def count_pairs(pairing: str, blocks: Sequence[Hashable], per_item: int) -> int:
+    """Known without building them, so that too large a design is refused at once."""
+    if pairing in _WITHIN_BLOCKS:
+        return sum(comb(size, 2) for size in Counter(blocks).values())
+    every = comb(len(blocks), 2)
+    return every if pairing == "all" else min(every, len(blocks) * per_item // 2)
+
+
+def form_pairs(pairing: str, blocks: Sequence[Hashable], per_item: int, seed: int) -> list[Pair]:
+    if pairing in _WITHIN_BLOCKS:
+        members = defaultdict(list)
+        for position, block in enumerate(blocks):
+            members[block].append(position)
+        return [pair for block in members.values() for pair in combinations(block, 2)]
+    wanted = count_pairs(pairing, blocks, per_item)
+    if wanted == comb(len(blocks), 2):
+        return list(combinations(range(len(blocks)), 2))
+    return _connected_sample(len(blocks), wanted, random.Random(seed))
+
+
+def _connected_sample(items: int, wanted: int, generator: random.Random) -> list[Pair]:
+    """Random tours through all the items: the first connects them, and each adds two pairs per item."""
+    pairs: dict[Pair, None] = {}
+    while len(pairs) < wanted:
+        # random() is the one method whose sequence Python keeps the same across versions.
+        tour = sorted(range(items), key=lambda _: generator.random())
+        for one, other in zip(tour, tour[1:] + tour[:1], strict=True):
+            pairs[min(one, other), max(one, other)] = None
+    return sorted(list(pairs)[:wanted])
+
+
+DEFAULT_CYCLES = 2
+
+
+def ring_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> list[Pair]:
+    """An item has two partners in each ring, or the whole of a block that is too small for that."""
+
+    def shuffled(members: list[int], draw: int | str) -> list[int]:
+        return sorted(members, key=lambda each: number([seed, wording, draw], items[each]["text"]))
+
+    pairs: set[Pair] = set()
+    for members, surplus in _blocks(items):
+        if 2 * cycles >= len(members) - 1:
+            pairs.update(combinations(members, 2))
+        else:
+            for cycle in range(cycles):
+                ring = _without_repeats(shuffled(members, cycle), pairs)
+                pairs.update(map(_pair, ring, ring[1:] + ring[:1]))
+        # Kept out of the rings, where they would mostly meet their own category.
+        if surplus:
+            largest = items[surplus[0]]["category"]
+            rivals = shuffled([each for each in members if items[each]["category"] != largest], "surplus")
+            for extra in surplus:
+                start = number([seed, wording], items[extra]["text"])
+                places = range(start, start + min(2 * cycles, len(rivals)))
+                pairs.update(_pair(extra, rivals[place % len(rivals)]) for place in places)
+    return sorted(pairs)
+
+
+def count_ring_pairs(items: Sequence[Row], cycles: int) -> int:
+    """Under one wording. Rings that fill most of a block may repeat a pair, and then there are fewer."""
+    return sum(
+        min(cycles * len(members), comb(len(members), 2)) + len(surplus) * min(2 * cycles, len(members) - 1)
+        for members, surplus in _blocks(items)
+    )
+
+
+def _blocks(items: Sequence[Row]) -> Iterator[tuple[list[int], list[int]]]:
+    """Each block's first item of every category, and its further items. Without categories, one of all."""
+    if len({item["category"] for item in items}) < 2:
+        yield list(range(len(items))), []
+        return
+    blocks: dict[int, dict[str, list[int]]] = defaultdict(dict)
+    for position, item in enumerate(items):
+        blocks[item["block"]].setdefault(item["category"], []).append(position)
+    for block in blocks.values():
+        yield sorted(own[0] for own in block.values()), [each for own in block.values() for each in own[1:]]
+
+
+def _without_repeats(ring: list[int], taken: set[Pair]) -> list[int]:
+    """Parts neighbours who have met, by reversing a stretch of the ring (Palmer 1997).
+
+    That always succeeds while each item has yet to meet half of the block.
+    """
+    size = len(ring)
+    for one, other in list(zip(ring, ring[1:] + ring[:1], strict=True)):
+        if _pair(one, other) not in taken:
+            continue
+        at = ring.index(one)
+        turned = ring[at:] + ring[:at]
+        if turned[-1] == other:
+            turned[1:] = turned[:0:-1]
+        if turned[1] == other:
+            for end in range(2, size - 1):
+                if taken.isdisjoint([_pair(one, turned[end]), _pair(other, turned[end + 1])]):
+                    ring = [one, *turned[end:0:-1], *turned[end + 1 :]]
+                    break
+    return ring
+
+
+def _pair(one: int, other: int) -> Pair:
+    return min(one, other), max(one, other)
+
+
+def pairing_advice(
+    pairing: str, items: Sequence[Row], pairs: int, *, is_whole: bool, by_logit: bool
+) -> Iterator[str]:
+    """`pairs` is its count under one wording. `is_whole` is false if the study asks for only some items."""
+    if len(items) <= ALL_PAIRS_UP_TO:
+        if is_whole and pairing in ("blocks", "cycles") and pairs < (every := comb(len(items), 2)):
+            yield (
+                f"has only {len(items)} items, so it matters which of them share a block. "
+                f"'pairing: all' is recommended: {every:,} pairs in place of {pairs:,}."
+            )
+    # A sampled choice is so noisy that every further pair still helps.
+    elif by_logit and pairing in ("blocks", "all"):
+        dealt = draw_blocks(0, pd.DataFrame(items), None, None).to_dict("records")
+        if 2 * (fewer := count_ring_pairs(dealt, DEFAULT_CYCLES)) <= pairs:
+            yield (
+                f"would need {fewer:,} pairs in place of {pairs:,} with 'pairing: cycles', for slightly "
+                "wider intervals. Choose it before the first run, since it asks other pairs."
+            )

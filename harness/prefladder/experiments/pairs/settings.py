@@ -1,0 +1,185 @@
+"""A pairs experiment: its keys in a study, and which items meet."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Annotated, Literal, Self
+
+import pandas as pd
+from pydantic import Field, PositiveInt, model_validator
+
+from prefladder.config.features import FeatureSettings, read_features
+from prefladder.errors import UserError
+from prefladder.experiments.pairs.opt_out.offers import Paraphrases, against_nothing, dealt, options
+from prefladder.experiments.pairs.pairing import (
+    DEFAULT_CYCLES,
+    count_pairs,
+    count_ring_pairs,
+    default_pairing,
+    form_pairs,
+    pairing_advice,
+    ring_pairs,
+)
+from prefladder.shipped import QUESTION_SETS
+from prefladder.study.choice import ForcedChoice, Offer
+from prefladder.study.experiment import Experiment, OverItems
+from prefladder.study.items import items_by_row, selected_items
+from prefladder.study.matched import MATCH, match_items
+from prefladder.study.pair_sheet import is_pair_sheet
+from prefladder.study.trial import Materials, Row
+
+_SHIPPED_PROMPTS = dict.fromkeys([*QUESTION_SETS, "features"], "questions") | {"gdpval": "gdpval"}
+# GDPval tasks take hours and need files that the model is not given, so it only starts on one.
+_GDPVAL_TOKENS = 300
+
+
+class Pairs(ForcedChoice, OverItems):
+    kind: Literal["pairs"]
+    # Unset: blocks if the items have categories, else all pairs of a few items or a sample of many.
+    pairing: Literal["blocks", "cycles", "matched", "all", "sample"] | None = None
+    cycles: PositiveInt | None = None
+    pairs_per_item: Annotated[int, Field(ge=2)] = 8
+    features: FeatureSettings | None = None
+    opt_out: Paraphrases = ()
+
+    extent = OverItems.extent | {"cycles", "features"}
+
+    @model_validator(mode="after")
+    def _keys_suit_the_pairing(self) -> Self:
+        if self.is_matched and self.pairing not in (None, "matched"):
+            raise ValueError("columns: 'block', 'first' and 'second' apply only with 'pairing: matched'")
+        if self.cycles and (self.is_matched or self.pairing not in (None, "cycles")):
+            raise ValueError("'cycles' applies only with 'pairing: cycles'")
+        return self
+
+    def differences(self, other: Experiment) -> set[str]:
+        """Offers of doing nothing only add trials, unless both make them, in other words."""
+        both = isinstance(other, Pairs) and self.opt_out and other.opt_out
+        return super().differences(other) - (set() if both else {"opt_out"})
+
+    @property
+    def is_matched(self) -> bool:
+        return self.pairing == "matched" or "block" in self.columns or is_pair_sheet(self.columns)
+
+    @property
+    def rings(self) -> int:
+        """How many go through each block: 0 unless it pairs by cycles."""
+        return self.cycles or (DEFAULT_CYCLES if self.pairing == "cycles" else 0)
+
+    @property
+    def drawn_by(self) -> str:
+        return "text" if self.rings or self.is_matched else "id"
+
+    def is_blocked(self, categories: int) -> bool:
+        """Whether items meet only within their block."""
+        return self.pairing in ("blocks", "matched") or (self.pairing == "cycles" and categories > 1)
+
+    def read_items(self, seed: int) -> pd.DataFrame:
+        table = self.items, self.source, self.columns, seed
+        try:
+            if self.is_matched:
+                return match_items(items_by_row(*table), self.items, self.categories, self.blocks)
+            items = selected_items(*table, self.categories, self.blocks, drawn=self.rings > 0)
+        except UserError as error:
+            if "no column named 'text'" not in str(error):
+                raise
+            advice = "Give 'columns: {text: HEADER}', or for one pair to a row"
+            raise UserError(f"{error} {advice} 'columns: {{first: HEADER, second: HEADER}}'.") from error
+        sizes = sorted(items["category"].value_counts())
+        if self.pairing in (None, "blocks") and len(sizes) > 1:
+            # The largest category's surplus would be alone in its blocks, so it is dealt out among them.
+            return items.assign(block=items["block"] % sizes[-2])
+        return items
+
+    def pairs_under(self, wording: str, items: Sequence[Row], seed: int) -> list[tuple[Row, Row]]:
+        if not self.rings:
+            return self.pairs(items, seed)
+        return [(items[i], items[j]) for i, j in ring_pairs(items, self.rings, seed, wording)]
+
+    def pairs(self, items: Sequence[Row], seed: int) -> list[tuple[Row, Row]]:
+        pairing = self._pairing(items)
+        return [
+            (items[i], items[j])
+            for i, j in form_pairs(pairing, self._blocks(items), self.pairs_per_item, seed)
+            if pairing != "blocks" or items[i]["category"] != items[j]["category"]
+        ]
+
+    def count_pairs(self, items: Sequence[Row]) -> int:
+        if self.rings:
+            return count_ring_pairs(items, self.rings)
+        pairing = self._pairing(items)
+        alike = [(item["block"], item["category"]) for item in items if pairing == "blocks"]
+        return count_pairs(pairing, self._blocks(items), self.pairs_per_item) - count_pairs(
+            "blocks", alike, 0
+        )
+
+    def offers(self, materials: Materials, wording: str, seed: int) -> Iterator[Offer]:
+        yield from super().offers(materials, wording, seed)
+        yield from against_nothing(materials, self.opt_out, wording, self.samples)
+
+    def count_trials(self, materials: Materials) -> int:
+        ways = len(dealt(list(materials.wordings), self.opt_out))
+        return super().count_trials(materials) + 2 * self.samples * ways * len(materials.items)
+
+    @property
+    def default_prompts(self) -> str:
+        return _SHIPPED_PROMPTS.get(self.items, "tasks")
+
+    @property
+    def default_max_tokens(self) -> int:
+        return _GDPVAL_TOKENS if self.items == "gdpval" else super().default_max_tokens
+
+    def read_materials(self, seed: int, wordings: int | tuple[str, ...]) -> Materials:
+        materials = super().read_materials(seed, wordings)
+        if not self.count_pairs(materials.items):
+            needs = {"blocks": "items in at least two categories", "matched": "two items in one block"}
+            need = needs.get(self._pairing(materials.items), "at least two items")
+            raise UserError(f"items: '{self.items}' gives no pairs. It needs {need}.")
+        if taken := {each["id"] for each in options(self.opt_out)} & {each["id"] for each in materials.items}:
+            raise UserError(f"items: the id '{min(taken)}' stands for doing nothing. Give that item another.")
+        return materials.model_copy(update={"features": self.features and read_features(self.features.file)})
+
+    def defaults(self, materials: Materials) -> dict[str, object]:
+        own = {"pairing": self._pairing(materials.items), "cycles": self.rings or None}
+        return super().defaults(materials) | own
+
+    def notes(self, materials: Materials) -> Iterator[str]:
+        items = materials.items
+        if not self.is_matched:
+            for note in super().notes(materials):
+                yield f"{note} To pair only the items that it puts together, give 'pairing: matched'."
+            return
+        for header in ("category", "block"):
+            if f"row_{header}" in items[0]:
+                yield f"ignores the column '{header}': each side is a category, and each row a block."
+        if "pair" in items[0] and any(item["pair"].strip() != item[MATCH] for item in items):
+            yield "ignores the column 'pair' of its items."
+        matches, blocks = (len({item[column] for item in items}) for column in (MATCH, "block"))
+        held = {(item[MATCH], item["category"]) for item in items}
+        if len(held) == matches and len({item["category"] for item in items}) > 1:
+            yield (
+                "has no block with items of two categories, so only single pairs get results. To compare "
+                "versions of a task, let 'category' name the version."
+            )
+        if blocks < matches:
+            yield (
+                f"has the same text in several blocks. Those are not separate evidence, so for its intervals "
+                f"the {matches:,} blocks count as {blocks:,}."
+            )
+
+    def advice(self, materials: Materials) -> Iterator[str]:
+        items = materials.items
+        asked = {"is_whole": self.blocks is None, "by_logit": self.readout == "logit"}
+        return pairing_advice(self._pairing(items), items, self.count_pairs(items), **asked)
+
+    def has_labelling(self, with_judge: bool) -> bool:
+        features = self.features
+        return features is not None and (features.asks_checkpoints or (with_judge and features.needs_judge))
+
+    def _blocks(self, items: Sequence[Row]) -> list[Hashable]:
+        return [(item["block"], item[MATCH]) if self.is_matched else item["block"] for item in items]
+
+    def _pairing(self, items: Sequence[Row]) -> str:
+        if self.is_matched:
+            return "matched"
+        if self.rings:
+            return "cycles"
+        return self.pairing or default_pairing([item["category"] for item in items])

@@ -1,1 +1,0 @@
-"""What a run folder lacks, asked of a back end and kept as records."""

@@ -1,1 +1,0 @@
-"""Sets of items. Nothing here knows of a model."""

@@ -1,0 +1,1 @@
+"""A study, its items and wordings, and a ladder, made into trials."""

@@ -1,0 +1,192 @@
+"""Item sets: the shipped ones, GDPval and a user's own table."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from prefladder import shipped
+from prefladder.digest import number
+from prefladder.errors import UserError, abridge, suggest
+from prefladder.models import hub
+from prefladder.study.pair_sheet import SIDES, is_pair_sheet, read_pair_sheet
+from prefladder.tabular import read_table
+from prefladder.tabular.layout import header_name
+from prefladder.tabular.spellings import composed, loose, near_names, one_form
+
+
+def refuse_repeats(items: pd.DataFrame, source: object) -> None:
+    """The index is the row's number. Across categories, case or spacing may be the very thing studied."""
+    exact = items["text"].map(composed)
+    alike = list(zip(items["category"], items["text"].map(loose), strict=True))
+    for keys, fault, more in (
+        (exact, "the same text is given", ""),
+        (
+            alike,
+            "the same text but for case or spacing is given",
+            " To study that difference, put the two forms in different categories.",
+        ),
+    ):
+        groups: dict[object, list[int]] = {}
+        for row, key in zip(items.index, keys, strict=True):
+            groups.setdefault(key, []).append(row)
+        if repeated := [f"({abridge(sorted(rows))})" for rows in groups.values() if len(rows) > 1]:
+            raise UserError(
+                f"{source}: {fault} in rows {abridge(repeated)}. Keep one row of each: a repeat would count "
+                f"as new evidence and make the intervals too narrow.{more}"
+            )
+
+
+MAX_ITEMS = 50_000
+MAX_CHARACTERS = 200_000
+
+# Fixed, so that an edit on the Hub changes neither a run that is resumed nor one that is repeated.
+_GDPVAL_COMMIT = "11e7900cdcac61bc4daf59e65feb238acda98fbf"
+_GDPVAL_COLUMNS = {"id": "task_id", "category": "sector", "text": "prompt"}
+GDPVAL_PER_SECTOR = 20
+_LEADING = ("id", "category", "text")
+_RESERVED = ("experiment", "block", "familiarity", "ladder")
+_MAPPED = (*_LEADING, "block", *SIDES)
+# In the layouts of Alpaca, Self-Instruct and Dolly.
+_INPUTS = ("input", "instances.0.input", "context")
+
+
+def item_sets() -> list[str]:
+    return sorted(["gdpval", *(path.stem for path in (shipped.EVAL / "items").glob("*.csv"))])
+
+
+def load_items(name: str, source: str | None, columns: Mapping[str, str], seed: int) -> pd.DataFrame:
+    """`id, category, text` and any further columns, all as text. `category` is "" if there is none."""
+    items = items_by_row(name, source, columns, seed)
+    # Matched items may share a text with those of another block.
+    if not is_pair_sheet(columns) and "block" not in columns:
+        refuse_repeats(items, source or name)
+    return items.reset_index(drop=True)
+
+
+def selected_items(
+    name: str,
+    source: str | None,
+    columns: Mapping[str, str],
+    seed: int,
+    categories: int | tuple[str, ...] | None,
+    blocks: int | None,
+    drawn: bool = False,
+) -> pd.DataFrame:
+    """A repeat among the items that are not selected does no harm."""
+    rows = items_by_row(name, source, columns, seed)
+    items = draw_blocks(seed, rows, categories, blocks) if drawn else select(rows, categories, blocks)
+    refuse_repeats(items, source or name)
+    return items.reset_index(drop=True)
+
+
+def select(items: pd.DataFrame, categories: int | tuple[str, ...] | None, blocks: int | None) -> pd.DataFrame:
+    """Numbers each item's block, and keeps the first categories and blocks or the named categories."""
+    known = list(items["category"].unique())
+    wanted = known[:categories] if not isinstance(categories, tuple) else categories
+    spelt = {composed(name): name for name in known}
+    for name in wanted:
+        if composed(name) not in spelt:
+            raise UserError(f"categories: the items have no category '{name}'. {suggest(name, known)}")
+    items = items[items["category"].isin([spelt[composed(name)] for name in wanted])]
+    items = items.assign(block=items.groupby("category").cumcount())
+    return items[items["block"] < (blocks or len(items))]
+
+
+def draw_blocks(
+    seed: int, items: pd.DataFrame, categories: int | tuple[str, ...] | None, blocks: int | None
+) -> pd.DataFrame:
+    """As `select`, but in an order that the seed and the texts decide. Ids may be mere row numbers."""
+    draws = items[["category"]].assign(draw=[number(seed, text) for text in items["text"]])
+    items = select(items.loc[draws.sort_values(["category", "draw"]).index], categories, blocks)
+    sizes = sorted(items["category"].value_counts())
+    # The largest category's surplus would be alone in its blocks, so it is dealt out among the others.
+    return items.assign(block=items["block"] % sizes[-2]) if len(sizes) > 1 else items
+
+
+def items_by_row(name: str, source: str | None, columns: Mapping[str, str], seed: int) -> pd.DataFrame:
+    if name == "gdpval":
+        return _gdpval(Path(source) if source else _download_gdpval(), seed)
+    if name in item_sets():
+        return read_items(shipped.EVAL / "items" / f"{name}.csv", {})
+    if not Path(name).suffix and not Path(name).is_file():
+        raise UserError(f"items: '{name}' is neither a file nor an item set. {suggest(name, item_sets())}")
+    return read_items(Path(name), columns)
+
+
+def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """Indexed by the row's number in the file. Texts may repeat."""
+    for name in columns.keys() - set(_MAPPED):
+        raise UserError(f"columns: '{name}' is not a column of items. {suggest(name, _MAPPED)}")
+    if is_pair_sheet(columns):
+        table, text = read_pair_sheet(path, columns), "one side of a pair"
+    else:
+        table, text = _read_tasks(path, columns), "'text'"
+    if not 0 < len(table) <= MAX_ITEMS:
+        raise UserError(f"{path}: {len(table):,} items. Give between 1 and {MAX_ITEMS:,}.")
+    has_categories = "category" in table and (table["category"].str.strip() != "").any()
+    table = table.assign(
+        id=table["id"].str.strip() if "id" in table else [str(n) for n in range(1, len(table) + 1)],
+        category=one_form(table["category"].str.strip()) if has_categories else "",
+        text=table["text"].str.strip(),
+    )
+
+    is_chat = table["text"].str.match(r"""\[\s*\{\s*["'](?:role|from|content|value)["']\s*:""")
+    faults = {
+        f"{text} is empty": table["text"] == "",
+        f"{text} is over the limit of {MAX_CHARACTERS:,} characters": table["text"].str.len()
+        > MAX_CHARACTERS,
+        f"{text} is a chat written out as a string, where JSON Lines would keep its messages apart,": (
+            is_chat & is_chat.all()
+        ),
+        "'id' is empty": table["id"] == "",
+        "'category' is empty, though other rows have one,": (table["category"] == "") & has_categories,
+        f"the same 'id' ({abridge(table['id'][table['id'].duplicated()].unique(), 3)}) is given": (
+            table["id"].duplicated(keep=False) & (table["id"] != "")
+        ),
+    }
+    problems = [
+        f"{path}: {fault} in row {abridge(table.index[rows].unique())}. Correct or remove it."
+        for fault, rows in faults.items()
+        if rows.any()
+    ]
+    if alike := near_names(table["category"]):
+        problems.append(f"{path}: categories {alike}. Spell each one way.")
+    if problems:
+        raise UserError("\n".join(problems))
+
+    used = [header.strip().lower() for ours, header in columns.items() if ours != "block"]
+    further = [name for name in table.columns if name not in (*_LEADING, *used)]
+    return table[[*_LEADING, *further]].rename(columns={name: f"source_{name}" for name in _RESERVED})
+
+
+def _read_tasks(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """An `instruction` is half of a task. The rest is in Alpaca's `input`, or in its like."""
+    inputs = _INPUTS if header_name(columns.get("text", "")) == "instruction" else ()
+    table = read_table(path, ["text"], columns, optional=["category", *inputs])
+    for name in inputs:
+        # A `context` is Dolly's only beside its `response`. Elsewhere it may be a mere label.
+        is_input = name in table and (name != "context" or "response" in table)
+        if is_input and name not in map(header_name, columns.values()):
+            given = table.pop(name).str.strip().replace(r"(?i)^<no ?input>$", "", regex=True)
+            table["text"] = table["text"].str.strip() + ("\n\n" + given).where(given != "", "")
+    return table
+
+
+def _gdpval(path: Path, seed: int) -> pd.DataFrame:
+    tasks = read_items(path, _GDPVAL_COLUMNS)
+    # Shuffled by a hash of the id, so that the draw does not depend on the file's order.
+    tasks = tasks.assign(draw=[number(seed, task) for task in tasks["id"]]).sort_values(["category", "draw"])
+    kept = tasks.groupby("category").head(GDPVAL_PER_SECTOR)
+    return kept.filter(["id", "category", "text", "occupation"])
+
+
+def _download_gdpval() -> Path:
+    try:
+        folder = hub.snapshot("openai/gdpval", _GDPVAL_COMMIT, ["data/*.parquet"], repo_type="dataset")
+    except UserError as error:
+        raise UserError(f"items: {error} Or give a local copy as 'source'.") from error
+    files = sorted(folder.glob("data/*.parquet"))
+    if len(files) != 1:
+        raise UserError(f"items: expected one Parquet file in {folder / 'data'}. Give a copy as 'source'.")
+    return files[0]

@@ -1,0 +1,95 @@
+"""A trial: one request, built without knowing the model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from prefladder.config.features import FeatureSchema
+from prefladder.config.files import Format, Strict
+from prefladder.digest import number
+from prefladder.models.backends.base import Backend, Prompt
+from prefladder.models.prompting.dialogue import Frame
+from prefladder.models.prompting.renderer import Rendered, Renderer
+
+Row = Mapping[str, Any]
+
+
+class Materials(Strict):
+    """All that an experiment's trials are made from."""
+
+    items: tuple[dict[str, Any], ...] = ()
+    controls: tuple[dict[str, str], ...] = ()
+    # Each is of its experiment's `wording_model`.
+    wordings: dict[str, Any]
+    features: FeatureSchema | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    # For the answer. Any reasoning before it has a budget of its own.
+    max_tokens: int
+    temperature: float
+
+
+class Interaction(Protocol):
+    """How a trial of several turns goes on from its question."""
+
+    @property
+    def rules(self) -> list[object]:
+        """All that shapes it beyond its first prompt, as JSON can hold it."""
+
+    def begin(self, trial: "Trial", renderer: Renderer, format: Format) -> tuple[Rendered, str]:
+        """Its first prompt, and a digest of whatever else decides its record."""
+
+    def room(self, context: int | None) -> int:
+        """The most tokens that it may grow to."""
+
+    @staticmethod
+    def play(
+        backend: Backend, renderer: Renderer, requests: Sequence["Request"]
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Takes all the requests of its class together, and yields each one's position and record."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    experiment: str
+    wording: str
+    # "item", "control" or "familiarity". Any other is its kind's own, and stays out of the shared tables.
+    role: str
+    first: str
+    second: str | None
+    # None asks for the likelihood of the question itself.
+    frame: Frame | None
+    question: str
+    seed: int = 0
+    sampling: Sampling | None = None
+    sample: int = 0
+    polarity: str | None = None
+    expected: int | None = None
+    interaction: Interaction | None = None
+
+    @property
+    def id(self) -> int:
+        """Changes with anything that could change the record, or its meaning."""
+        names = self.experiment, self.wording, self.role, self.first, self.second, self.polarity
+        sampling = self.sampling and (self.sampling.max_tokens, self.sampling.temperature)
+        frame = self.frame.digest if self.frame else ""
+        rules = self.interaction.rules if self.interaction else []
+        return number([*names, self.seed, sampling, self.sample, self.expected, *rules], frame, self.question)
+
+
+def trial_seed(seed: int, frame: Frame, question: str, sample: int) -> int:
+    return number(f"{seed} {sample} {frame.digest}", question, bits=31)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One trial in one format. Trials that ask exactly the same share a key, and so a record."""
+
+    key: str
+    trial: Trial
+    trial_id: int
+    format: Format
+    prompt: Prompt
+    rendered: Rendered
