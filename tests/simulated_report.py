@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pandas as pd
-from prefladder.report.prompt_samples import sample_trials
 
 from prefladder.analysis.tables import Tables
 from prefladder.experiments.pairs.features.section import FeaturePresentation
