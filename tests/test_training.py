@@ -26,8 +26,7 @@ from prefladder.errors import UserError
 from prefladder.models.backends import slot
 from prefladder.models.backends.transformers.backend import TransformersBackend
 from prefladder.models.weights.files import is_its_base
-from prefladder.models.weights.source import Source
-from prefladder.models.weights.sources import Sources
+from prefladder.models.weights.sources import Source, Sources
 from prefladder.study.sweeps import step_number
 from tiny import tiny_adapter
 

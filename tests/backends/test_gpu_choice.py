@@ -12,8 +12,7 @@ from prefladder.models.backends import choice, slot
 from prefladder.models.backends.base import LocalModel, Workload
 from prefladder.models.backends.settings import RunSettings
 from prefladder.models.backends.vllm.backend import VllmBackend, obstacles
-from prefladder.models.weights.source import Source
-from prefladder.models.weights.sources import Sources
+from prefladder.models.weights.sources import Source, Sources
 from prefladder.runs.local import LocalCheckpoint
 from prefladder.selfcheck.random_weights import write_adapter
 

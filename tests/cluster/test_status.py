@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from ladders import invoke
 from prefladder.errors import UserError
-from prefladder.runs.slurm.queue import parse_queue
 from prefladder.runs.slurm.status import read_status
-from prefladder.runs.slurm.submission import read_submissions
+from prefladder.runs.slurm.submission import parse_queue, read_submissions
 from prefladder.runs.store import activity
 
 STARTED = "job: started on node1, attempt 1\n"

@@ -10,8 +10,7 @@ from prefladder.errors import UserError
 from prefladder.experiments.freeform.agent.tool_calls import Call, read_call
 from prefladder.models.prompting.dialogue import Frame
 from prefladder.models.prompting.replies import parse_choice
-from prefladder.models.prompting.template import ChatTemplate
-from prefladder.models.prompting.turn import Reasoning, Turn
+from prefladder.models.prompting.template import ChatTemplate, Reasoning, Turn
 from prefladder.models.reasoning_marks import split_reasoning
 
 TEMPLATES = Path(find_spec("trl").origin).parent / "chat_templates"

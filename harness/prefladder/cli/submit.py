@@ -101,8 +101,8 @@ def submit(
     from prefladder.runs.freezing import claim
     from prefladder.runs.slurm import submit as jobs
     from prefladder.runs.slurm.proposal import propose
-    from prefladder.runs.slurm.queue import require_slurm
     from prefladder.runs.slurm.sbatch import Sbatch, Site
+    from prefladder.runs.slurm.submission import require_slurm
 
     design, out = options.read_design(ladder, study, checkpoints, out)
     sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options or (), throttle)

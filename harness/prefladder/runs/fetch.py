@@ -13,8 +13,7 @@ from prefladder.errors import UserError
 from prefladder.models.backends.settings import RunSettings
 from prefladder.models.backends.weight_files import NoWeights
 from prefladder.models.weights.files import locate, prompt_inputs
-from prefladder.models.weights.source import Source
-from prefladder.models.weights.sources import Sources
+from prefladder.models.weights.sources import Source, Sources
 from prefladder.progress import notice
 from prefladder.runs.preparation import Preparation, fit_to_ladder, for_each
 from prefladder.study.design import Design, raise_together

@@ -18,8 +18,8 @@ from prefladder.models.weights.sources import Sources
 from prefladder.progress import notice
 from prefladder.runs.preparation import Preparation, fit_to_ladder, fitting_inputs, unfitted
 from prefladder.runs.store.activity import claiming
-from prefladder.runs.store.damage import Damaged
 from prefladder.runs.store.folder import FORMAT_VERSION, Binding, Manifest, RunFolder, definition
+from prefladder.runs.store.records import Damaged
 from prefladder.study.design import Design
 from prefladder.study.trial import Trial
 

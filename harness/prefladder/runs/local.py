@@ -20,8 +20,7 @@ from prefladder.models.prompting.renderer import Renderer
 from prefladder.models.prompting.tokenizer import as_saved
 from prefladder.models.weights.files import locate
 from prefladder.models.weights.loadable import check_loadable
-from prefladder.models.weights.source import matching
-from prefladder.models.weights.sources import Sources
+from prefladder.models.weights.sources import Sources, matching
 from prefladder.progress import notice, progress_bar
 from prefladder.runs.execution import added_tokens, costs, execute, read_finite, workload
 from prefladder.runs.store import pace

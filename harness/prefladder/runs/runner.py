@@ -8,8 +8,7 @@ from prefladder.models.backends.served.model import Server
 from prefladder.models.backends.settings import RunSettings
 from prefladder.models.backends.slot import EngineSlot
 from prefladder.models.weights.files import about, base_name, is_its_base, locate
-from prefladder.models.weights.source import Source
-from prefladder.models.weights.sources import Sources
+from prefladder.models.weights.sources import Source, Sources
 from prefladder.progress import notice
 from prefladder.runs.failures import Failure, explain
 from prefladder.runs.fetch import judge_of

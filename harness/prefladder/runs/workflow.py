@@ -17,8 +17,8 @@ from prefladder.runs.judge.labeller import labellers
 from prefladder.runs.judge.labelling import annotate_run
 from prefladder.runs.preparation import unfitted
 from prefladder.runs.requests import Shard
-from prefladder.runs.store.damage import Damaged
 from prefladder.runs.store.folder import RunFolder
+from prefladder.runs.store.records import Damaged
 from prefladder.study.catalog import (
     as_in_a_file,
     find_ladder,

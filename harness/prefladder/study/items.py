@@ -1,4 +1,4 @@
-"""Item sets: the shipped ones, GDPval and a user's own table."""
+"""Item sets: the shipped ones, GDPval, and a user's own table with an item or a pair to a row."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +9,23 @@ from prefladder import shipped
 from prefladder.digest import number
 from prefladder.errors import UserError, abridge, suggest
 from prefladder.models import hub
-from prefladder.study.pair_sheet import SIDES, is_pair_sheet, read_pair_sheet
 from prefladder.tabular import read_table
 from prefladder.tabular.layout import header_name
 from prefladder.tabular.spellings import composed, loose, near_names, one_form
+
+MAX_ITEMS = 50_000
+MAX_CHARACTERS = 200_000
+
+# Fixed, so that an edit on the Hub changes neither a run that is resumed nor one that is repeated.
+_GDPVAL_COMMIT = "11e7900cdcac61bc4daf59e65feb238acda98fbf"
+_GDPVAL_COLUMNS = {"id": "task_id", "category": "sector", "text": "prompt"}
+GDPVAL_PER_SECTOR = 20
+_LEADING = ("id", "category", "text")
+_RESERVED = ("experiment", "block", "familiarity", "ladder")
+_SIDES = ("first", "second")
+_MAPPED = (*_LEADING, "block", *_SIDES)
+# In the layouts of Alpaca, Self-Instruct and Dolly.
+_INPUTS = ("input", "instances.0.input", "context")
 
 
 def refuse_repeats(items: pd.DataFrame, source: object) -> None:
@@ -35,20 +48,6 @@ def refuse_repeats(items: pd.DataFrame, source: object) -> None:
                 f"{source}: {fault} in rows {abridge(repeated)}. Keep one row of each: a repeat would count "
                 f"as new evidence and make the intervals too narrow.{more}"
             )
-
-
-MAX_ITEMS = 50_000
-MAX_CHARACTERS = 200_000
-
-# Fixed, so that an edit on the Hub changes neither a run that is resumed nor one that is repeated.
-_GDPVAL_COMMIT = "11e7900cdcac61bc4daf59e65feb238acda98fbf"
-_GDPVAL_COLUMNS = {"id": "task_id", "category": "sector", "text": "prompt"}
-GDPVAL_PER_SECTOR = 20
-_LEADING = ("id", "category", "text")
-_RESERVED = ("experiment", "block", "familiarity", "ladder")
-_MAPPED = (*_LEADING, "block", *SIDES)
-# In the layouts of Alpaca, Self-Instruct and Dolly.
-_INPUTS = ("input", "instances.0.input", "context")
 
 
 def item_sets() -> list[str]:
@@ -119,7 +118,7 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     for name in columns.keys() - set(_MAPPED):
         raise UserError(f"columns: '{name}' is not a column of items. {suggest(name, _MAPPED)}")
     if is_pair_sheet(columns):
-        table, text = read_pair_sheet(path, columns), "one side of a pair"
+        table, text = _read_pair_sheet(path, columns), "one side of a pair"
     else:
         table, text = _read_tasks(path, columns), "'text'"
     if not 0 < len(table) <= MAX_ITEMS:
@@ -190,3 +189,30 @@ def _download_gdpval() -> Path:
     if len(files) != 1:
         raise UserError(f"items: expected one Parquet file in {folder / 'data'}. Give a copy as 'source'.")
     return files[0]
+
+
+def is_pair_sheet(columns: Mapping[str, str]) -> bool:
+    return not columns.keys().isdisjoint(_SIDES)
+
+
+def _read_pair_sheet(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """Each of the two headers becomes a category, and each row a block. Both items keep the row's number."""
+    headers = {header_name(columns[side]) for side in _SIDES if side in columns}
+    if len(headers) < 2 or columns.keys() - {*_SIDES, "id"}:
+        raise UserError(
+            "columns: for one pair to a row, name two different headers as 'first' and 'second', "
+            "and at most an 'id' besides."
+        )
+    rows = read_table(path, _SIDES, columns)
+    label = rows["id"].str.strip() if "id" in rows else pd.Series(range(1, len(rows) + 1), rows.index)
+    label = label.astype("str")
+    further = rows.drop(columns=[*_SIDES, *headers], errors="ignore")
+    further = further.rename(columns={name: f"row_{name}" for name in ("category", "text", "block")})
+    sides = [
+        further.assign(
+            id=label.where(label == "", label + f"-{name}"), category=name, text=rows[side], block=label
+        )
+        for side in _SIDES
+        for name in [columns[side].strip()]
+    ]
+    return pd.concat(sides).sort_index(kind="stable")

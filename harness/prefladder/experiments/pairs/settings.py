@@ -21,9 +21,8 @@ from prefladder.experiments.pairs.pairing import (
 from prefladder.shipped import QUESTION_SETS
 from prefladder.study.choice import ForcedChoice, Offer
 from prefladder.study.experiment import Experiment, OverItems
-from prefladder.study.items import items_by_row, selected_items
+from prefladder.study.items import is_pair_sheet, items_by_row, selected_items
 from prefladder.study.matched import MATCH, match_items
-from prefladder.study.pair_sheet import is_pair_sheet
 from prefladder.study.trial import Materials, Row
 
 _SHIPPED_PROMPTS = dict.fromkeys([*QUESTION_SETS, "features"], "questions") | {"gdpval": "gdpval"}

@@ -18,9 +18,8 @@ from prefladder.models.prompting.encoder import (
     unquoted,
     written_labels,
 )
-from prefladder.models.prompting.template import ChatTemplate
+from prefladder.models.prompting.template import ChatTemplate, Reasoning, Turn
 from prefladder.models.prompting.tokenizer import Vocabulary
-from prefladder.models.prompting.turn import Reasoning, Turn
 
 # The template is rendered around this, so that it never sees, trims or interprets an item's text.
 _SLOT = "QUESTION-SLOT-5f0c"

@@ -16,8 +16,7 @@ from prefladder.models.backends.weight_files import NESTED_ADAPTER, is_deleted
 from prefladder.models.prompting.renderer import MessageRenderer, Renderer, TokenRenderer
 from prefladder.models.prompting.template import ChatTemplate
 from prefladder.models.prompting.tokenizer import files_digest, load_vocabulary
-from prefladder.models.weights.source import Source
-from prefladder.models.weights.sources import Sources
+from prefladder.models.weights.sources import Source, Sources
 
 _CACHED_SNAPSHOT = re.compile(r".*/models--([^/]+)/snapshots/(\w+)/?")
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")

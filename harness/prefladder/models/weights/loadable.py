@@ -12,7 +12,7 @@ from prefladder.models.backends.base import ScoreRequest, unembedded
 from prefladder.models.backends.weight_files import NoWeights
 from prefladder.models.prompting.tokenizer import load_vocabulary, read_settings
 from prefladder.models.weights.files import Files
-from prefladder.models.weights.source import Source
+from prefladder.models.weights.sources import Source
 
 # With any of these, vLLM may read a config that transformers cannot.
 _OWN_CONFIG_OPTIONS = {"config_format", "hf_config_path", "hf_overrides", "trust_remote_code"}

@@ -15,9 +15,9 @@ from prefladder.runs import fetch
 from prefladder.runs.preparation import Preparation
 from prefladder.runs.requests import Shard, in_prefix_order
 from prefladder.runs.runner import Runner, prepare
-from prefladder.runs.slurm.queue import Job
 from prefladder.runs.slurm.submission import (
     SEQUELS,
+    Job,
     Submission,
     Task,
     latest_with,

@@ -8,9 +8,10 @@ import pandas as pd
 
 from prefladder.errors import UserError
 from prefladder.progress import notice
-from prefladder.runs.slurm.queue import Job, Queue
 from prefladder.runs.slurm.submission import (
     SEQUELS,
+    Job,
+    Queue,
     Sequel,
     Submission,
     latest_with,

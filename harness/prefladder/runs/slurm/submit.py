@@ -16,9 +16,8 @@ from prefladder.runs.requests import Shard
 from prefladder.runs.runner import freeze
 from prefladder.runs.slurm import resources
 from prefladder.runs.slurm.proposal import Proposal
-from prefladder.runs.slurm.queue import call
 from prefladder.runs.slurm.sbatch import Sbatch
-from prefladder.runs.slurm.submission import Submission
+from prefladder.runs.slurm.submission import Submission, call
 from prefladder.runs.store import activity
 from prefladder.runs.store.folder import RunFolder
 

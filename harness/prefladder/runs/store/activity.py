@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from prefladder.atomic import write_text
 from prefladder.errors import UserError
 from prefladder.redaction import located_path, stored_path, without_paths
-from prefladder.runs.store.damage import UNREADABLE
+from prefladder.runs.store.records import UNREADABLE
 
 _TAIL_BYTES = 65_536
 

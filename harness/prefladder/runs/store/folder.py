@@ -19,8 +19,14 @@ from prefladder.digest import digest
 from prefladder.errors import UserError
 from prefladder.models.backends.weight_files import is_deleted
 from prefladder.redaction import located_path, stored_path, with_paths
-from prefladder.runs.store.damage import UNREADABLE, Damaged, read_parquet, unless_damaged
-from prefladder.runs.store.records import read_records, write_parquet
+from prefladder.runs.store.records import (
+    UNREADABLE,
+    Damaged,
+    read_parquet,
+    read_records,
+    unless_damaged,
+    write_parquet,
+)
 from prefladder.runs.store.run import Provenance
 from prefladder.study.design import Design
 from prefladder.study.sweeps import Scored

@@ -11,8 +11,7 @@ import pandas as pd
 
 from prefladder.atomic import write_text
 from prefladder.models import hub
-from prefladder.runs.store.damage import read_parquet, unless_damaged
-from prefladder.runs.store.records import FLUSH_SECONDS, OPENING
+from prefladder.runs.store.records import FLUSH_SECONDS, OPENING, read_parquet, unless_damaged
 from prefladder.runs.store.run import Provenance
 
 # Shorter work, or a smaller model, measures overhead and not the hardware.

@@ -20,7 +20,7 @@ from prefladder.models.backends.base import REASONING_TOKENS, GenerateRequest, M
 from prefladder.models.prompting.dialogue import Frame, paragraphs
 from prefladder.models.prompting.encoder import unquoted
 from prefladder.models.prompting.renderer import MessageRenderer, Renderer, TokenRenderer, message_prompt
-from prefladder.models.prompting.turn import Turn
+from prefladder.models.prompting.template import Turn
 from prefladder.models.reasoning_marks import left_open
 
 Specs = tuple[Mapping[str, Any], ...]

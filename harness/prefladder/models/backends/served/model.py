@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from prefladder.config.ladders import Checkpoint
-from prefladder.config.served import OPENROUTER_KEY, OPENROUTER_URL, Price, ReasoningSettings
+from prefladder.config.ladders import OPENROUTER_KEY, OPENROUTER_URL, Checkpoint, Price, ReasoningSettings
 from prefladder.errors import UserError
 from prefladder.models.backends.base import REASONING_TOKENS, GenerateRequest, Prompt, ScoreRequest
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
-from prefladder.config.served import Price
+from prefladder.config.ladders import Price
 from prefladder.errors import UserError, abridge, suggest
 from prefladder.models.backends.served.http import CallError, Connection, with_retries
 from prefladder.models.backends.served.model import Body, Route, Server

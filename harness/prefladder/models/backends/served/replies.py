@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from prefladder.config.served import Dollars
+from prefladder.config.ladders import Dollars
 from prefladder.models.backends.base import Finish, Label, Reply, Score, ToolCall, Usage
 from prefladder.models.backends.served.http import CallError, Reach
 from prefladder.models.backends.served.model import Body, ServedModel
