@@ -62,6 +62,9 @@ def located_path(stored: str, run: Path) -> str:
 def with_paths(content: Any, change: Callable[[str], str], is_location: bool = False) -> Any:
     """Changes every location in what JSON can hold."""
     if isinstance(content, dict):
+        # A server may know its model by a path. That is only a name, and the records are filed under it.
+        if content.get("backend") == "server":
+            return content
         return {k: v if k in _DATA else with_paths(v, change, k in _LOCATIONS) for k, v in content.items()}
     if isinstance(content, list | tuple):
         return [with_paths(each, change, is_location) for each in content]

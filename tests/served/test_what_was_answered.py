@@ -136,3 +136,12 @@ def test_context_also_binds_by_the_servers_own_count(server, run):
     # Ten characters are three tokens here, and two and a half by the estimate.
     results = run("wordswith " * 700, context=2100)
     assert not results.complete and len(items_of(results)) == 6
+
+
+def test_a_model_that_is_served_under_its_path_keeps_its_records_when_the_run_moves(server, run, tmp_path):
+    server.respond = answering()
+    path = str(tmp_path / "dpo")
+    made = len(run(openrouter=path).records)
+    (tmp_path / "archive").mkdir()
+    moved = prefladder.Results((tmp_path / "run").rename(tmp_path / "archive" / "run"))
+    assert moved.complete and len(moved.records) == made > 0

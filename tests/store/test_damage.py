@@ -2,14 +2,13 @@
 
 import random
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from compatibility.surface import FORMAT_1
 
 import prefladder
-from compatibility.test_resuming import STUDY
 from ladders import invoke
 from prefladder.models.backends import slot
 from prefladder.models.backends.settings import RunSettings
@@ -17,6 +16,9 @@ from prefladder.models.prompting import tokenizer
 from prefladder.runs import runner
 from prefladder.runs.local import LocalCheckpoint
 from prefladder.runs.store.records import RecordWriter, read_records
+
+FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
+STUDY = FORMAT_1.with_suffix(".yaml")
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from prefladder.digest import digest
 from prefladder.errors import UserError
 from prefladder.models.backends import slot
 from prefladder.runs.store import folder as store
+from prefladder.runs.workflow import read_design
 from tiny import tiny_adapter
 
 OWN = {"kind": "pairs", "items": "./items.csv", "examples": 0}
@@ -120,6 +121,13 @@ def test_another_training_run_is_not_taken_for_a_move(project, trained):
         scored(project)
     (project / "trainer").symlink_to(project / "other")
     assert list(scored(project, dtype="bfloat16").table("status")["step"].dropna()) == [1, 2, 3, 9, 10]
+
+
+def test_a_fork_does_not_take_the_later_steps_of_the_run_that_it_left(project):
+    shutil.copytree(project / "trainer" / "checkpoint-2", project / "fork" / "checkpoint-2")
+    ladder = write_ladder(project, START, SWEEP | {"model": "./fork"}, chat_template_from="rl")
+    design = read_design(ladder, project / "study.yaml", None, project / "run")
+    assert design.ladder.names == ["start", "rl-checkpoint-2"]
 
 
 def test_no_new_name_loses_a_record(project, trained):

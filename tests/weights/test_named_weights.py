@@ -85,6 +85,15 @@ def test_adapter_files_bin_files_and_an_overridden_config_leave_the_scores_alone
     assert np.abs(log_odds(tmp_path, "c4") - truth).max() > 0.1
 
 
+def test_an_adapter_beside_the_weights_of_its_base_is_not_taken_to_be_merged(tmp_path, model, tiny_base):
+    tiny_adapter(model, tiny_base)
+    with pytest.raises(UserError, match="give the same location as 'adapter' too"):
+        call("plan", tmp_path, {"model": model})
+    call("plan", tmp_path, {"model": model}, {"model": model, "adapter": model})
+    load_plain(tiny_base, model).save_pretrained(model)
+    call("plan", tmp_path, {"model": model})
+
+
 def test_a_finished_run_of_an_adapter_that_was_scored_wrongly_is_refused(tmp_path, tiny_base, monkeypatch):
     adapter = tiny_adapter(tmp_path / "lora", tiny_base, alora_invocation_tokens=[7], task_type="CAUSAL_LM")
     checkpoint = {"model": str(tiny_base), "adapter": str(adapter)}

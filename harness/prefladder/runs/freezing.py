@@ -91,7 +91,10 @@ def _trained(checkpoint: Checkpoint) -> str:
 def _same_weights(
     entry: Checkpoint, scored: list[Checkpoint], bindings: dict[str, Binding], sources: Sources
 ) -> Iterator[bool]:
-    """For each scored checkpoint that has a like in the entry's folder, whether the two are the same."""
+    """For each scored checkpoint that has a like in the entry's folder, whether the two are the same.
+
+    A folder that lacks the last scored step, while the old folder still has it, is a fork and gives False.
+    """
     for each in scored:
         folder = Path(_trained(entry)) / (Path(each.adapter or each.model or "").name if entry.steps else "")
         made = bindings[each.name].provenance
@@ -101,6 +104,8 @@ def _same_weights(
                 yield sources.identity(locate(like, sources).weights[-1]) == (
                     made.adapter_weights or made.weights
                 )
+            elif each is scored[-1] and not is_deleted(each.adapter or each.model):
+                yield False
 
 
 def prepare(design: Design, out: Path) -> Preparation:

@@ -16,7 +16,7 @@ from prefladder.models.backends.slot import EngineSlot
 from prefladder.models.prompting.renderer import TokenRenderer
 from prefladder.models.prompting.tokenizer import tokenizer_hash
 from prefladder.models.weights.files import keep_template, locate
-from prefladder.models.weights.loadable import check_adapter, check_trained, check_vocabulary
+from prefladder.models.weights.loadable import check_adapter, check_merged, check_trained, check_vocabulary
 from prefladder.progress import notice
 from prefladder.runs.execution import Urgent
 from prefladder.runs.first_answers import FirstAnswers
@@ -79,8 +79,12 @@ class Recording:
         """Whether a difference from the checkpoints above it would be the work of training."""
         checkpoint, ladder = self.checkpoint, self.preparation.design.ladder
         own = None if checkpoint.served else self._as_asked(checkpoint)
+        # Where another checkpoint applies the adapter in this one's folder, this one is meant as its base.
+        is_base = checkpoint.may_be_untrained or checkpoint.model in {c.adapter for c in ladder.checkpoints}
         if own and own.files.adapter:
             check_trained(own.files.adapter, checkpoint.may_be_untrained)
+        elif own and own.files.model.ignores_adapter and not is_base:
+            check_merged(own.files.model)
         if own and checkpoint.parent and not (parent := ladder.checkpoint(checkpoint.parent)).served:
             above = self._as_asked(parent)
             if above and not ladder.compares_quantisation(parent, checkpoint):

@@ -11,8 +11,8 @@ from prefladder.models.backends import adapter_features
 from prefladder.models.backends.base import ScoreRequest, unembedded
 from prefladder.models.backends.weight_files import NoWeights
 from prefladder.models.prompting.tokenizer import load_vocabulary, read_settings
-from prefladder.models.weights.files import Files
-from prefladder.models.weights.sources import Source
+from prefladder.models.weights.files import Files, open_base
+from prefladder.models.weights.sources import Source, Sources
 
 # With any of these, vLLM may read a config that transformers cannot.
 _OWN_CONFIG_OPTIONS = {"config_format", "hf_config_path", "hf_overrides", "trust_remote_code"}
@@ -53,6 +53,20 @@ def check_trained(adapter: Source, may_be_untrained: bool) -> None:
         raise UserError(
             f"adapter: '{adapter.name}' is untrained: every lora_B is zero, {inert}. Name the trained "
             "adapter; or, if this is meant as a null, give it 'differs_in: nothing'."
+        )
+
+
+def check_merged(model: Source) -> None:
+    """A model with an adapter's files beside it is taken to be merged, unless its base shows otherwise."""
+    try:
+        base = open_base(model, Sources(None))
+    except UserError:
+        return
+    if model.has_the_weights_of(base):
+        raise UserError(
+            f"'{model.name}' holds an adapter, and the weights beside it are still those of its base. "
+            "To apply it, give the same location as 'adapter' too. To score the base, name a folder "
+            "without the adapter's files, or give the checkpoint 'differs_in: nothing'."
         )
 
 

@@ -232,7 +232,8 @@ class RunFolder:
             with suppress(ValueError):
                 self._write(path, self._read(path), moved)
         for path in list(self.locks.glob("[!.]*.json")):
-            with suppress(ValueError, KeyError):
+            # Another shard may be renaming the same locks.
+            with suppress(ValueError, KeyError, FileNotFoundError):
                 lock = with_paths(
                     json.loads(self._read(path)), lambda each: stored_path(moved(each), self.path)
                 )
