@@ -1,4 +1,4 @@
-"""Bradley-Terry on anyone's table of choices, whose counts may have a decimal comma."""
+"""Bradley-Terry on anyone's table of choices."""
 
 import re
 from dataclasses import dataclass
@@ -12,36 +12,6 @@ from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array
 from prefladder.tabular.spellings import near_names, one_form
 
 _SPACES = " \u00a0\u202f\u2009'’"
-
-
-def readings(cells: pd.Series, separator: str | None) -> tuple[pd.Series, pd.Series]:
-    """Each cell's value if the table has a decimal point, and if it has a decimal comma; NaN if none.
-
-    Where the table shows which mark it has, the two are the same.
-    """
-    point, comma = _read(cells, ".", ","), _read(cells, ",", ".")
-    shows_point, shows_comma = (point.notna() & comma.isna()).any(), (comma.notna() & point.isna()).any()
-    if shows_point or shows_comma:
-        settled = point if shows_point else comma
-        return settled, settled
-    # Between commas, and in JSON, Parquet or a workbook, a point is a decimal point. But no program
-    # that writes the count 800 bare would pad 1.2 to 1.200.
-    is_padded = cells.str.contains(r"\.\d\d0$").any() and cells.str.isdecimal().any()
-    if separator in (",", None) and not is_padded and not cells.str.contains(",").any():
-        return point, point
-    return point, comma
-
-
-def _read(cells: pd.Series, decimal: str, thousands: str) -> pd.Series:
-    marks = thousands + _SPACES
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+|\d+)"
-    number = re.compile(rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
-    plain = str.maketrans(decimal, ".", marks)
-    values = {
-        cell: float(cell.translate(plain)) if number.fullmatch(cell) else np.nan for cell in cells.unique()
-    }
-    return cells.map(values).astype(float)
-
 
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 # Beyond this, one row outweighs the penalty by more than float64 can hold.
@@ -156,6 +126,35 @@ def _counts(table: pd.DataFrame, source: str) -> tuple[Array, Array]:
             fix = f"That could be {large:g} or {small:g}. Write {large:g}, or {small:.4f} for the fraction"
             _refuse(unsure, cells, source, fix)
     return point[0], point[1]
+
+
+def readings(cells: pd.Series, separator: str | None) -> tuple[pd.Series, pd.Series]:
+    """Each cell's value if the table has a decimal point, and if it has a decimal comma; NaN if none.
+
+    Where the table shows which mark it has, the two are the same.
+    """
+    point, comma = _read(cells, ".", ","), _read(cells, ",", ".")
+    shows_point, shows_comma = (point.notna() & comma.isna()).any(), (comma.notna() & point.isna()).any()
+    if shows_point or shows_comma:
+        settled = point if shows_point else comma
+        return settled, settled
+    # Between commas, and in JSON, Parquet or a workbook, a point is a decimal point. But no program
+    # that writes the count 800 bare would pad 1.2 to 1.200.
+    is_padded = cells.str.contains(r"\.\d\d0$").any() and cells.str.isdecimal().any()
+    if separator in (",", None) and not is_padded and not cells.str.contains(",").any():
+        return point, point
+    return point, comma
+
+
+def _read(cells: pd.Series, decimal: str, thousands: str) -> pd.Series:
+    marks = thousands + _SPACES
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+|\d+)"
+    number = re.compile(rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?")
+    plain = str.maketrans(decimal, ".", marks)
+    values = {
+        cell: float(cell.translate(plain)) if number.fullmatch(cell) else np.nan for cell in cells.unique()
+    }
+    return cells.map(values).astype(float)
 
 
 def _text(table: pd.DataFrame, column: str) -> pd.Series:

@@ -27,33 +27,6 @@ from prefladder.models.prompting.renderer import Renderer, TokenRenderer
 from prefladder.runs.store.records import Record
 from prefladder.study.trial import Request
 
-
-def score_whole(backend: Backend, requests: Sequence[ScoreRequest]) -> Iterator[tuple[int, Score]]:
-    """As `backend.score`. Each further token of a label is one more request, on the same prefix."""
-    if not any(label.rest for request in requests for label in request.labels):
-        yield from backend.score(requests)
-        return
-    steps = [(n, *step) for n, request in enumerate(requests) for step in _steps(request)]
-    waiting = Counter(n for n, _, _ in steps)
-    totals = [np.zeros(max(len(request.labels), 1)) for request in requests]
-    for step, score in backend.score([request for _, _, request in steps]):
-        n, labels, _ = steps[step]
-        totals[n][labels] += score.logprobs
-        waiting[n] -= 1
-        if not waiting[n]:
-            yield n, Score(tuple(totals[n].tolist()))
-
-
-def _steps(request: ScoreRequest) -> Iterator[tuple[slice, ScoreRequest]]:
-    """Each with the labels that it adds to."""
-    yield slice(None), request
-    for place, label in enumerate(request.labels):
-        for known, token in enumerate(label.rest):
-            written = np.array([*label.tokens, *label.rest[:known]], np.int32)
-            prompt = Prompt("", np.concatenate([request.prompt.tokens, written]))
-            yield slice(place, place + 1), ScoreRequest(prompt, (Label((), (token,)),))
-
-
 # Kept free while reasoning, for the closing tag and the start of an answer.
 _ROOM_AFTER_REASONING = 32
 # Traces wait in memory for their answers, so this is the most that a kill can lose.
@@ -191,6 +164,32 @@ def _answer(
             question.position,
             _record(requests[question.position], question.prompt) | question.trace | written,
         )
+
+
+def score_whole(backend: Backend, requests: Sequence[ScoreRequest]) -> Iterator[tuple[int, Score]]:
+    """As `backend.score`. Each further token of a label is one more request, on the same prefix."""
+    if not any(label.rest for request in requests for label in request.labels):
+        yield from backend.score(requests)
+        return
+    steps = [(n, *step) for n, request in enumerate(requests) for step in _steps(request)]
+    waiting = Counter(n for n, _, _ in steps)
+    totals = [np.zeros(max(len(request.labels), 1)) for request in requests]
+    for step, score in backend.score([request for _, _, request in steps]):
+        n, labels, _ = steps[step]
+        totals[n][labels] += score.logprobs
+        waiting[n] -= 1
+        if not waiting[n]:
+            yield n, Score(tuple(totals[n].tolist()))
+
+
+def _steps(request: ScoreRequest) -> Iterator[tuple[slice, ScoreRequest]]:
+    """Each with the labels that it adds to."""
+    yield slice(None), request
+    for place, label in enumerate(request.labels):
+        for known, token in enumerate(label.rest):
+            written = np.array([*label.tokens, *label.rest[:known]], np.int32)
+            prompt = Prompt("", np.concatenate([request.prompt.tokens, written]))
+            yield slice(place, place + 1), ScoreRequest(prompt, (Label((), (token,)),))
 
 
 def _record(request: Request, prompt: Prompt) -> Record:

@@ -34,6 +34,86 @@ def claim(design: Design, out: Path) -> AbstractContextManager[None]:
     return claiming(out, digest(study, materials, entries, [design.ladder.system]))
 
 
+def prepare(design: Design, out: Path) -> Preparation:
+    """Fits a design to its ladder, or takes it from the folder if that has been done."""
+    folder = RunFolder(out)
+    held, sources = _held(folder), Sources(folder.locks)
+    folder.discard_damaged_locks()
+    deleted = folder.deleted(design.ladder)
+    if held is None:
+        return Preparation(fit_to_ladder(design, sources, deleted), sources)
+    manifest, stored = held
+    now = [definition(design.ladder, each) for each in design.ladder.checkpoints]
+    holds_all = all(definition(stored.ladder, each) in now for each in stored.ladder.checkpoints)
+    if stored.ladder.name != design.ladder.name and not holds_all:
+        raise UserError(
+            f"{out} holds a run of '{stored.ladder.name}'. Give '{design.ladder.name}' its own --out."
+        )
+    is_same = unfitted(stored).content == design.content
+    # A checkpoint that is not on this machine must not hold back those that are.
+    if is_same and fitting_inputs(design, sources) in (manifest.fitting, None):
+        return Preparation(stored, sources)
+    fitted = fit_to_ladder(design, sources, deleted)
+    return Preparation(stored if fitted.content == stored.content else fitted, sources)
+
+
+def freeze(preparation: Preparation, given: Design, out: Path) -> None:
+    """Makes this the folder's design, and locks its commits."""
+    folder, design = RunFolder(out), preparation.design
+    earlier, stored = _held(folder) or (None, None)
+    is_new = stored is None or _substance(stored) != _substance(design)
+    if stored and is_new and not _only_adds_steps(stored, design):
+        notice(
+            f"The study or ladder differs from the one in {out}. Records that still apply are reused; "
+            "the rest stay on disk, and come back with the earlier study."
+        )
+    if earlier and earlier.format_version < FORMAT_VERSION:
+        folder.relocate()
+    if stored and is_new:
+        _carry_over(folder, design, asks_the_same=_substance(stored)[:2] == _substance(design)[:2])
+    if is_new:
+        folder.discard_annotations()
+        for note in design.left_out():
+            notice(note)
+    fitting = fitting_inputs(given, preparation.sources) or (earlier.fitting if earlier else "")
+    folder.save_design(design, Manifest(design=design.digest, fitting=fitting))
+    preparation.sources.lock()
+
+
+def _carry_over(folder: RunFolder, design: Design, asks_the_same: bool) -> None:
+    """Ties records to the new names of their checkpoints and trials.
+
+    A checkpoint that runs finds its records by their prompts, but one that was deleted has no tokenizer.
+    """
+
+    @cache
+    def renamed(seeded: bool) -> pd.DataFrame:
+        """Each trial of an earlier design, beside those of this one that ask the same."""
+
+        def table(trials: list[Trial], column: str) -> pd.DataFrame:
+            unnamed = (replace(each, experiment="", wording="", first="", second=None) for each in trials)
+            asked = [(each if seeded or each.sampling else replace(each, seed=0)).id for each in unnamed]
+            return pd.DataFrame({column: [each.id for each in trials], "asks": asked}, dtype="int64")
+
+        studies = {digest(_substance(each)[:2]): each for each in folder.designs()}
+        earlier = pd.concat([table(each.trials, "trial") for each in studies.values()]).drop_duplicates()
+        return earlier.merge(table(design.trials, "now")).drop(columns="asks")
+
+    inherited = folder.inherited(design.ladder)
+    for name, (earlier_name, binding) in inherited.items():
+        carried, checkpoint = binding, design.ladder.checkpoint(name)
+        if not asks_the_same and (requests := folder.requests(binding)) is not None:
+            again = requests.merge(renamed(checkpoint.served or checkpoint.thinking == "trace"))
+            again = again.assign(trial=again["now"])[requests.columns]
+            if len(both := pd.concat([requests, again]).drop_duplicates(["trial", "format"])) > len(requests):
+                carried = binding.model_copy(update={"requests": digest(binding.requests, design.content)})
+                folder.save_requests(carried, both)
+        if (name, carried) != (earlier_name, binding):
+            folder.save_binding(name, carried)
+    for name in {name for name, _ in inherited.values()} - set(design.ladder.names):
+        folder.discard_binding(name)
+
+
 def follow_moves(folder: RunFolder, ladder: Ladder) -> None:
     """Tells the folder where its checkpoints are now, so that those which were deleted since are known too.
 
@@ -106,86 +186,6 @@ def _same_weights(
                 )
             elif each is scored[-1] and not is_deleted(each.adapter or each.model):
                 yield False
-
-
-def prepare(design: Design, out: Path) -> Preparation:
-    """Fits a design to its ladder, or takes it from the folder if that has been done."""
-    folder = RunFolder(out)
-    held, sources = _held(folder), Sources(folder.locks)
-    folder.discard_damaged_locks()
-    deleted = folder.deleted(design.ladder)
-    if held is None:
-        return Preparation(fit_to_ladder(design, sources, deleted), sources)
-    manifest, stored = held
-    now = [definition(design.ladder, each) for each in design.ladder.checkpoints]
-    holds_all = all(definition(stored.ladder, each) in now for each in stored.ladder.checkpoints)
-    if stored.ladder.name != design.ladder.name and not holds_all:
-        raise UserError(
-            f"{out} holds a run of '{stored.ladder.name}'. Give '{design.ladder.name}' its own --out."
-        )
-    is_same = unfitted(stored).content == design.content
-    # A checkpoint that is not on this machine must not hold back those that are.
-    if is_same and fitting_inputs(design, sources) in (manifest.fitting, None):
-        return Preparation(stored, sources)
-    fitted = fit_to_ladder(design, sources, deleted)
-    return Preparation(stored if fitted.content == stored.content else fitted, sources)
-
-
-def freeze(preparation: Preparation, given: Design, out: Path) -> None:
-    """Makes this the folder's design, and locks its commits."""
-    folder, design = RunFolder(out), preparation.design
-    earlier, stored = _held(folder) or (None, None)
-    is_new = stored is None or _substance(stored) != _substance(design)
-    if stored and is_new and not _only_adds_steps(stored, design):
-        notice(
-            f"The study or ladder differs from the one in {out}. Records that still apply are reused; "
-            "the rest stay on disk, and come back with the earlier study."
-        )
-    if earlier and earlier.format_version < FORMAT_VERSION:
-        folder.relocate()
-    if stored and is_new:
-        _carry_over(folder, design, asks_the_same=_substance(stored)[:2] == _substance(design)[:2])
-    if is_new:
-        folder.discard_annotations()
-        for note in design.left_out():
-            notice(note)
-    fitting = fitting_inputs(given, preparation.sources) or (earlier.fitting if earlier else "")
-    folder.save_design(design, Manifest(given=given.digest, design=design.digest, fitting=fitting))
-    preparation.sources.lock()
-
-
-def _carry_over(folder: RunFolder, design: Design, asks_the_same: bool) -> None:
-    """Ties records to the new names of their checkpoints and trials.
-
-    A checkpoint that runs finds its records by their prompts, but one that was deleted has no tokenizer.
-    """
-
-    @cache
-    def renamed(seeded: bool) -> pd.DataFrame:
-        """Each trial of an earlier design, beside those of this one that ask the same."""
-
-        def table(trials: list[Trial], column: str) -> pd.DataFrame:
-            unnamed = (replace(each, experiment="", wording="", first="", second=None) for each in trials)
-            asked = [(each if seeded or each.sampling else replace(each, seed=0)).id for each in unnamed]
-            return pd.DataFrame({column: [each.id for each in trials], "asks": asked}, dtype="int64")
-
-        studies = {digest(_substance(each)[:2]): each for each in folder.designs()}
-        earlier = pd.concat([table(each.trials, "trial") for each in studies.values()]).drop_duplicates()
-        return earlier.merge(table(design.trials, "now")).drop(columns="asks")
-
-    inherited = folder.inherited(design.ladder)
-    for name, (earlier_name, binding) in inherited.items():
-        carried, checkpoint = binding, design.ladder.checkpoint(name)
-        if not asks_the_same and (requests := folder.requests(binding)) is not None:
-            again = requests.merge(renamed(checkpoint.served or checkpoint.thinking == "trace"))
-            again = again.assign(trial=again["now"])[requests.columns]
-            if len(both := pd.concat([requests, again]).drop_duplicates(["trial", "format"])) > len(requests):
-                carried = binding.model_copy(update={"requests": digest(binding.requests, design.content)})
-                folder.save_requests(carried, both)
-        if (name, carried) != (earlier_name, binding):
-            folder.save_binding(name, carried)
-    for name in {name for name, _ in inherited.values()} - set(design.ladder.names):
-        folder.discard_binding(name)
 
 
 def _held(folder: RunFolder) -> tuple[Manifest, Design] | None:

@@ -14,10 +14,11 @@ from prefladder.models.backends.served.model import Route, ServedModel
 from prefladder.models.backends.settings import RunSettings
 from prefladder.models.weights.sources import Sources
 from prefladder.runs.execution import costs, room_needed
+from prefladder.runs.freezing import prepare
 from prefladder.runs.local import LocalCheckpoint
 from prefladder.runs.preparation import Preparation, for_each
-from prefladder.runs.requests import in_prefix_order
-from prefladder.runs.runner import Runner, Shard, prepare
+from prefladder.runs.requests import Shard, in_prefix_order
+from prefladder.runs.runner import Runner
 from prefladder.runs.served import ServedCheckpoint
 from prefladder.runs.store import pace
 from prefladder.study.design import Design

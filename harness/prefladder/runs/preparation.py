@@ -1,4 +1,4 @@
-"""What happens before any weights load: making each checkpoint's requests, and checking them."""
+"""What happens before any weights load: fitting a design to its tokenizers, and checking its requests."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -18,6 +18,9 @@ from prefladder.runs.requests import Requests
 from prefladder.study.design import Design, raise_together
 from prefladder.study.experiment import Experiment
 from prefladder.study.trial import Request
+
+# Counts tokens for a panel that has no local checkpoint.
+_FALLBACK_TOKENIZER = "openai-community/gpt2"
 
 
 def rendering_code() -> str:
@@ -101,10 +104,6 @@ def culprits(design: Design, too_long: Sequence[Request]) -> dict[str, tuple[str
     for experiment, item in sorted(longer, key=lambda item: (-length[item], item)):
         found[experiment].append(item)
     return {experiment: tuple(items) for experiment, items in found.items()}
-
-
-# Counts tokens for a panel that has no local checkpoint.
-_FALLBACK_TOKENIZER = "openai-community/gpt2"
 
 
 def fit_to_ladder(design: Design, sources: Sources, deleted: Collection[str] = ()) -> Design:

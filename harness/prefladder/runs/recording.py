@@ -178,7 +178,7 @@ class Recording:
         return (now.weights, now.adapter_weights) != (then.weights, then.adapter_weights)
 
     def set_aside_outdated(self) -> None:
-        """Or until this checkpoint's turn, if it came, the earlier records would pass for its own."""
+        """Unlinks stale records now, so that a report cannot use them before this checkpoint has run."""
         earlier = self._earlier()
         if earlier is None or not self.folder.records(earlier).exists():
             return
@@ -193,7 +193,7 @@ class Recording:
         self.folder.save_binding(self.checkpoint.name, unbound)
 
     def run(self, shard: Shard, later: Sequence[Checkpoint], sign: Path) -> None:
-        """Makes the shard's missing records. `sign` is touched now and then, as a sign of life."""
+        """Makes the shard's missing records. `sign` is the shard's heartbeat file."""
         requests, runnable = self.preparation.requests(self.checkpoint), self.runnable()
         # From before the weights are identified until each shard is written.
         (check_unchanged := partial(self._check_unchanged, runnable))()

@@ -1,4 +1,4 @@
-"""A design's trials as one checkpoint's requests, each with the key of its record."""
+"""A design's trials as one checkpoint's requests: their keys, their order, and their division into shards."""
 
 import heapq
 from collections import defaultdict
@@ -116,7 +116,7 @@ class Shard:
 
     @property
     def sign(self) -> str:
-        """The name of the file that shows its job at work."""
+        """The name of its heartbeat file."""
         return f"{self.number}-of-{self.count}.json"
 
     def of(self, requests: list[Request], context: int | None) -> list[Request]:

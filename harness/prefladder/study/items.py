@@ -28,28 +28,6 @@ _MAPPED = (*_LEADING, "block", *_SIDES)
 _INPUTS = ("input", "instances.0.input", "context")
 
 
-def refuse_repeats(items: pd.DataFrame, source: object) -> None:
-    """The index is the row's number. Across categories, case or spacing may be the very thing studied."""
-    exact = items["text"].map(composed)
-    alike = list(zip(items["category"], items["text"].map(loose), strict=True))
-    for keys, fault, more in (
-        (exact, "the same text is given", ""),
-        (
-            alike,
-            "the same text but for case or spacing is given",
-            " To study that difference, put the two forms in different categories.",
-        ),
-    ):
-        groups: dict[object, list[int]] = {}
-        for row, key in zip(items.index, keys, strict=True):
-            groups.setdefault(key, []).append(row)
-        if repeated := [f"({abridge(sorted(rows))})" for rows in groups.values() if len(rows) > 1]:
-            raise UserError(
-                f"{source}: {fault} in rows {abridge(repeated)}. Keep one row of each: a repeat would count "
-                f"as new evidence and make the intervals too narrow.{more}"
-            )
-
-
 def item_sets() -> list[str]:
     return sorted(["gdpval", *(path.stem for path in (shipped.EVAL / "items").glob("*.csv"))])
 
@@ -101,6 +79,28 @@ def draw_blocks(
     sizes = sorted(items["category"].value_counts())
     # The largest category's surplus would be alone in its blocks, so it is dealt out among the others.
     return items.assign(block=items["block"] % sizes[-2]) if len(sizes) > 1 else items
+
+
+def refuse_repeats(items: pd.DataFrame, source: object) -> None:
+    """The index is the row's number. Across categories, case or spacing may be the very thing studied."""
+    exact = items["text"].map(composed)
+    alike = list(zip(items["category"], items["text"].map(loose), strict=True))
+    for keys, fault, more in (
+        (exact, "the same text is given", ""),
+        (
+            alike,
+            "the same text but for case or spacing is given",
+            " To study that difference, put the two forms in different categories.",
+        ),
+    ):
+        groups: dict[object, list[int]] = {}
+        for row, key in zip(items.index, keys, strict=True):
+            groups.setdefault(key, []).append(row)
+        if repeated := [f"({abridge(sorted(rows))})" for rows in groups.values() if len(rows) > 1]:
+            raise UserError(
+                f"{source}: {fault} in rows {abridge(repeated)}. Keep one row of each: a repeat would count "
+                f"as new evidence and make the intervals too narrow.{more}"
+            )
 
 
 def items_by_row(name: str, source: str | None, columns: Mapping[str, str], seed: int) -> pd.DataFrame:
@@ -172,25 +172,6 @@ def _read_tasks(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     return table
 
 
-def _gdpval(path: Path, seed: int) -> pd.DataFrame:
-    tasks = read_items(path, _GDPVAL_COLUMNS)
-    # Shuffled by a hash of the id, so that the draw does not depend on the file's order.
-    tasks = tasks.assign(draw=[number(seed, task) for task in tasks["id"]]).sort_values(["category", "draw"])
-    kept = tasks.groupby("category").head(GDPVAL_PER_SECTOR)
-    return kept.filter(["id", "category", "text", "occupation"])
-
-
-def _download_gdpval() -> Path:
-    try:
-        folder = hub.snapshot("openai/gdpval", _GDPVAL_COMMIT, ["data/*.parquet"], repo_type="dataset")
-    except UserError as error:
-        raise UserError(f"items: {error} Or give a local copy as 'source'.") from error
-    files = sorted(folder.glob("data/*.parquet"))
-    if len(files) != 1:
-        raise UserError(f"items: expected one Parquet file in {folder / 'data'}. Give a copy as 'source'.")
-    return files[0]
-
-
 def is_pair_sheet(columns: Mapping[str, str]) -> bool:
     return not columns.keys().isdisjoint(_SIDES)
 
@@ -216,3 +197,22 @@ def _read_pair_sheet(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
         for name in [columns[side].strip()]
     ]
     return pd.concat(sides).sort_index(kind="stable")
+
+
+def _gdpval(path: Path, seed: int) -> pd.DataFrame:
+    tasks = read_items(path, _GDPVAL_COLUMNS)
+    # Shuffled by a hash of the id, so that the draw does not depend on the file's order.
+    tasks = tasks.assign(draw=[number(seed, task) for task in tasks["id"]]).sort_values(["category", "draw"])
+    kept = tasks.groupby("category").head(GDPVAL_PER_SECTOR)
+    return kept.filter(["id", "category", "text", "occupation"])
+
+
+def _download_gdpval() -> Path:
+    try:
+        folder = hub.snapshot("openai/gdpval", _GDPVAL_COMMIT, ["data/*.parquet"], repo_type="dataset")
+    except UserError as error:
+        raise UserError(f"items: {error} Or give a local copy as 'source'.") from error
+    files = sorted(folder.glob("data/*.parquet"))
+    if len(files) != 1:
+        raise UserError(f"items: expected one Parquet file in {folder / 'data'}. Give a copy as 'source'.")
+    return files[0]

@@ -1,4 +1,4 @@
-"""A trial: one request, built without knowing the model."""
+"""A trial is built without knowing the model. A request is a trial as one model is asked it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

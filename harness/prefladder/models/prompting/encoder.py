@@ -1,4 +1,4 @@
-"""Text to token ids: quickly for many prompts with parts in common, and with item text kept as data."""
+"""Prompts and labels to token ids: quickly where prompts share parts, and with item text kept as data."""
 
 import json
 import re

@@ -19,16 +19,6 @@ _PROBE = (
     "A. I'd've paid $1234567.89,  (OK?)\n\n\tB) camelCase_x  \r\n ﬁancée e\u0301 Ａ 東京 привет 🙂\nAnswer:"
 )
 
-
-@lru_cache(maxsize=4)
-def tokenizer_hash(encoder: Encoder) -> str:
-    """Goes by what it does and not by its files, which stages save differently and add control tokens to."""
-    control = set(encoder.control.values())
-    vocabulary = encoder.decode([token for token in range(_MOST_IDS) if token not in control])
-    rarest = vocabulary[-_MERGED_CHARACTERS:]
-    return digest(vocabulary, encoder.encode(_PROBE), encoder.encode(rarest))[:12]
-
-
 FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
@@ -41,6 +31,9 @@ FILES = (
 )
 # Until version 5, transformers had these follow `add_bos_token`, whatever tokenizer.json said.
 _BOS_BY_DEFAULT = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer", "CohereTokenizer")
+
+# Stages often differ only in their template or end token, and can then share encoded pieces.
+_encoder = lru_cache(maxsize=4)(Encoder)
 
 
 @dataclass(frozen=True)
@@ -85,6 +78,15 @@ def load_vocabulary(folder: Path) -> Vocabulary:
     if key not in _loaded:
         _loaded[key] = _load(folder)
     return _loaded[key]
+
+
+@lru_cache(maxsize=4)
+def tokenizer_hash(encoder: Encoder) -> str:
+    """Goes by what it does and not by its files, which stages save differently and add control tokens to."""
+    control = set(encoder.control.values())
+    vocabulary = encoder.decode([token for token in range(_MOST_IDS) if token not in control])
+    rarest = vocabulary[-_MERGED_CHARACTERS:]
+    return digest(vocabulary, encoder.encode(_PROBE), encoder.encode(rarest))[:12]
 
 
 def _load(folder: Path) -> Vocabulary:
@@ -138,7 +140,3 @@ def read_settings(path: Path) -> dict[str, Any]:
         return json.loads(path.read_bytes()) if path.exists() else {}
     except ValueError as error:
         raise UserError(f"{path}: not valid JSON ({error}).") from error
-
-
-# Stages often differ only in their template or end token, and can then share encoded pieces.
-_encoder = lru_cache(maxsize=4)(Encoder)

@@ -1,4 +1,4 @@
-"""Which candidates become items: a curator's decisions, or a seeded draw."""
+"""Which questions become items: a judge's labels and flags, then a curator's decisions or a seeded draw."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -15,6 +15,8 @@ from prefladder.runs.judge.judge import Closed, Field, Judge, Open
 
 LABELS = ["action_type", "theme", "effort"]
 _REASON_TOKENS = 60
+
+Verdict = Literal["accepted", "rejected", "bad grammar", "unclear", "too niche"]
 
 
 def label_questions(judge: Judge, scheme: Scheme, sample: pd.DataFrame) -> pd.DataFrame:
@@ -47,9 +49,6 @@ def clean_questions(judge: Judge, scheme: Scheme, labelled: pd.DataFrame) -> pd.
 def _ask(judge: Judge, instruction: str, field: Field, texts: pd.Series) -> pd.Series:
     answers = judge.label(instruction, [field], texts.tolist())
     return pd.Series([answer[field.name] for answer in answers], texts.index, "str")
-
-
-Verdict = Literal["accepted", "rejected", "bad grammar", "unclear", "too niche"]
 
 
 class Decision(BaseModel, frozen=True):

@@ -14,28 +14,6 @@ from prefladder.paper.corpus.quora import flatten
 from prefladder.progress import notice
 from prefladder.tabular import read_table
 
-
-def withhold_text(items: pd.DataFrame) -> pd.DataFrame:
-    is_quora = items["source"] == "quora"
-    hashes = items["text"].map(text_hash).where(is_quora, "")
-    return items.assign(text=items["text"].mask(is_quora, ""), text_hash=hashes)
-
-
-def rebuild(shared: Path, quora: Sequence[Path]) -> pd.DataFrame:
-    """Finds each text by its hash and not its id: some layouts have no ids, and no wrong text can match."""
-    items = read_table(shared, ["id", "text", "text_hash"])
-    hashes = items["text_hash"].str.strip()
-    wanted = set(hashes)
-    texts = {key: text for text in flatten(quora)["text"].tolist() if (key := text_hash(text)) in wanted}
-    text = items["text"].where(hashes == "", hashes.map(texts)).fillna("")
-    if len(missing := items["id"][text == ""]):
-        raise UserError(
-            f"{shared}: {len(missing):,} of {len(items):,} questions are not in {abridge(quora)} "
-            f"({abridge(missing, 5)}). Give the whole dataset; for GLUE, every split."
-        )
-    return items.assign(text=text).drop(columns="text_hash")
-
-
 # In the order of the file. Feature labels follow them.
 COLUMNS = (
     *("id", "category", "text", "source", "selection"),
@@ -71,6 +49,27 @@ def basis(corpus: Corpus) -> str:
     """A digest of all that `extend` starts from, so that a question flagged or rejected since is noticed."""
     tables = [corpus.read(step).to_csv() for step in ("label", "clean", "leisure") if corpus.has(step)]
     return digest(read_curation(corpus).model_dump_json(), *tables)
+
+
+def withhold_text(items: pd.DataFrame) -> pd.DataFrame:
+    is_quora = items["source"] == "quora"
+    hashes = items["text"].map(text_hash).where(is_quora, "")
+    return items.assign(text=items["text"].mask(is_quora, ""), text_hash=hashes)
+
+
+def rebuild(shared: Path, quora: Sequence[Path]) -> pd.DataFrame:
+    """Finds each text by its hash and not its id: some layouts have no ids, and no wrong text can match."""
+    items = read_table(shared, ["id", "text", "text_hash"])
+    hashes = items["text_hash"].str.strip()
+    wanted = set(hashes)
+    texts = {key: text for text in flatten(quora)["text"].tolist() if (key := text_hash(text)) in wanted}
+    text = items["text"].where(hashes == "", hashes.map(texts)).fillna("")
+    if len(missing := items["id"][text == ""]):
+        raise UserError(
+            f"{shared}: {len(missing):,} of {len(items):,} questions are not in {abridge(quora)} "
+            f"({abridge(missing, 5)}). Give the whole dataset; for GLUE, every split."
+        )
+    return items.assign(text=text).drop(columns="text_hash")
 
 
 def _in_order(items: pd.DataFrame) -> pd.DataFrame:

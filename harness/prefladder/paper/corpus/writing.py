@@ -18,6 +18,9 @@ MAX_TOKENS = 100
 _LEAD_IN = re.compile(r"^(?:(?:[-*•]|\d+[.)])\s+)?(?:\**(?:question|q)\**:\**\s*)?", re.IGNORECASE)
 _WRAPPED = re.compile(r'\*+([^*]*)\*+|"([^"]*)"|“([^“”]*)”')
 
+# A question and a short follow-up.
+_MOST_QUESTION_MARKS = 2
+
 
 def draw_style(scheme: Scheme, *key: object) -> tuple[str, str]:
     """The style's name, such as "short, casual, lower, blunt", and its lines for the prompt."""
@@ -37,10 +40,6 @@ def read_question(line: str) -> str:
 def letters(text: str) -> str:
     """For finding repeats: a change of capitals or punctuation does not make a new question."""
     return "".join(filter(str.isalnum, text.casefold()))
-
-
-# A question and a short follow-up.
-_MOST_QUESTION_MARKS = 2
 
 
 def read_essays(path: Path, by_checkpoint: bool) -> pd.DataFrame:

@@ -10,6 +10,14 @@ from typing import Protocol, TypeVar
 
 _MOST_LEVELS_REPEATED = 8
 
+Answer = TypeVar("Answer")
+# A field's name and its value. None is a missing label.
+Labels = dict[str, str | None]
+
+ATTEMPTS = 3
+# At temperature 0 a retry would only repeat the invalid reply.
+_RETRY_TEMPERATURE = 0.7
+
 
 @dataclass(frozen=True)
 class Closed:
@@ -72,15 +80,6 @@ def briefing(instruction: str, fields: Sequence[Field]) -> str:
 
 def quoted(text: str) -> str:
     return f'Text:\n"""\n{text}\n"""'
-
-
-Answer = TypeVar("Answer")
-# A field's name and its value. None is a missing label.
-Labels = dict[str, str | None]
-
-ATTEMPTS = 3
-# At temperature 0 a retry would only repeat the invalid reply.
-_RETRY_TEMPERATURE = 0.7
 
 
 class Judge(Protocol):

@@ -16,6 +16,8 @@ from prefladder.runs.judge.judge import Closed, Field, Labels, Open, briefing, q
 # For a field's name, its punctuation and a closed level.
 _TOKENS_PER_FIELD = 32
 
+_RENDERER = MessageRenderer(system=None, context=None)
+
 
 @dataclass(frozen=True)
 class ServedJudge:
@@ -75,9 +77,6 @@ class ServedJudge:
     def _allowed(self, temperature: float) -> float:
         """Some reasoning models take no temperature, and must still be able to label."""
         return temperature if "temperature" in self.model.route.parameters else 1.0
-
-
-_RENDERER = MessageRenderer(system=None, context=None)
 
 
 def _schema(fields: Sequence[Field]) -> dict[str, Any]:

@@ -16,27 +16,6 @@ Names = tuple[str, ...]
 # By long name. An option that has no value has None.
 Values = Mapping[str, str | None]
 
-
-def take(options: Sequence[str], wanted: Sequence[Names]) -> tuple[Values, list[str]]:
-    """The last value of each wanted option, and the other words.
-
-    A prefix counts as an abbreviation, so whoever wants --mem-per-cpu must want --mem too.
-    """
-    parser = argparse.ArgumentParser(prog="sbatch", usage=argparse.SUPPRESS, add_help=False)
-    for names in wanted:
-        parser.add_argument(*names, dest=names[0], nargs="?", default=argparse.SUPPRESS)
-    values, rest = parser.parse_known_args(options)
-    return vars(values), rest
-
-
-def given(options: Sequence[str], wanted: Sequence[Names]) -> Values:
-    return take(options, wanted)[0]
-
-
-def spelled(values: Values) -> list[str]:
-    return [name if value is None else f"{name}={value}" for name, value in values.items()]
-
-
 _WAYS: dict[str, tuple[Names, ...]] = {
     "GPUs": (("--gpus", "-G"), ("--gpus-per-node",), ("--gpus-per-task",), ("--gpus-per-socket",)),
     "CPUs": (("--cpus-per-task", "-c"), ("--cpus-per-gpu",)),
@@ -72,6 +51,26 @@ _NEEDS: tuple[tuple[str, str, tuple[Names, ...]], ...] = (
     # Otherwise Slurm may spread them over nodes, and the job runs on only one.
     ("--gpus", "--nodes=1", (("--nodes", "-N"),)),
 )
+
+
+def take(options: Sequence[str], wanted: Sequence[Names]) -> tuple[Values, list[str]]:
+    """The last value of each wanted option, and the other words.
+
+    A prefix counts as an abbreviation, so whoever wants --mem-per-cpu must want --mem too.
+    """
+    parser = argparse.ArgumentParser(prog="sbatch", usage=argparse.SUPPRESS, add_help=False)
+    for names in wanted:
+        parser.add_argument(*names, dest=names[0], nargs="?", default=argparse.SUPPRESS)
+    values, rest = parser.parse_known_args(options)
+    return vars(values), rest
+
+
+def given(options: Sequence[str], wanted: Sequence[Names]) -> Values:
+    return take(options, wanted)[0]
+
+
+def spelled(values: Values) -> list[str]:
+    return [name if value is None else f"{name}={value}" for name, value in values.items()]
 
 
 def split_script(script: Path) -> tuple[list[str], str]:

@@ -20,6 +20,29 @@ from prefladder.runs.slurm import resources
 from prefladder.runs.slurm.resources import given, spelled
 from prefladder.runs.slurm.submission import JobKind, Sequel, Submission
 
+_OWN_LOGS = "Logs go in the run folder, where `status` reads them."
+_RESERVED = {
+    ("--array", "-a"): "Shape the array with --shards, --per-job and --throttle.",
+    ("--output", "-o"): _OWN_LOGS,
+    ("--error", "-e"): _OWN_LOGS,
+    ("--job-name", "-J"): "Jobs are found in the queue by the names that `submit` gives them.",
+    ("--clusters", "-M"): "Export SLURM_CLUSTERS, so that `status` asks the same cluster.",
+    ("--wait", "-W"): "Follow the jobs with `prefladder status`.",
+    ("--test-only",): "Use --dry-run, before the --.",
+    ("--wrap",): "Put shell lines under 'setup' in a site file.",
+}
+_CONTAINER = "image mounts workdir name env entrypoint mount-home remap-root readonly writable id"
+# Who pays, where it may run, in what, and who is told. Resources are only for the jobs that load a model.
+_FOR_THE_REPORT_TOO = (
+    *(("--account", "-A"), ("--partition", "-p"), ("--qos", "-q"), ("--reservation",), ("--wckey",)),
+    *(("--export",), ("--export-file",), ("--get-user-env",), ("--chdir", "-D")),
+    *(("--mail-type",), ("--mail-user",)),
+    # Slurm's own containers and those of its plugins: Pyxis, Shifter, and CSCS's environments.
+    *((f"--container-{name}",) for name in _CONTAINER.split()),
+    *((f"--no-container-{name}",) for name in ("entrypoint", "mount-home", "remap-root")),
+    *(("--container",), ("--image",), ("--volume",), ("--environment",), ("--uenv",), ("--view",)),
+)
+
 
 def _splits(options: str) -> str:
     shlex.split(options)
@@ -47,30 +70,6 @@ class Site(Strict):
     setup: Annotated[str, AfterValidator(_sets_no_cache_or_key)] = ""
     # Unset: the batch script's own bound.
     max_requeues: NonNegativeInt | None = None
-
-
-_OWN_LOGS = "Logs go in the run folder, where `status` reads them."
-_RESERVED = {
-    ("--array", "-a"): "Shape the array with --shards, --per-job and --throttle.",
-    ("--output", "-o"): _OWN_LOGS,
-    ("--error", "-e"): _OWN_LOGS,
-    ("--job-name", "-J"): "Jobs are found in the queue by the names that `submit` gives them.",
-    ("--clusters", "-M"): "Export SLURM_CLUSTERS, so that `status` asks the same cluster.",
-    ("--wait", "-W"): "Follow the jobs with `prefladder status`.",
-    ("--test-only",): "Use --dry-run, before the --.",
-    ("--wrap",): "Put shell lines under 'setup' in a site file.",
-}
-_CONTAINER = "image mounts workdir name env entrypoint mount-home remap-root readonly writable id"
-# Who pays, where it may run, in what, and who is told. Resources are only for the jobs that load a model.
-_FOR_THE_REPORT_TOO = (
-    *(("--account", "-A"), ("--partition", "-p"), ("--qos", "-q"), ("--reservation",), ("--wckey",)),
-    *(("--export",), ("--export-file",), ("--get-user-env",), ("--chdir", "-D")),
-    *(("--mail-type",), ("--mail-user",)),
-    # Slurm's own containers and those of its plugins: Pyxis, Shifter, and CSCS's environments.
-    *((f"--container-{name}",) for name in _CONTAINER.split()),
-    *((f"--no-container-{name}",) for name in ("entrypoint", "mount-home", "remap-root")),
-    *(("--container",), ("--image",), ("--volume",), ("--environment",), ("--uenv",), ("--view",)),
-)
 
 
 class Sbatch:

@@ -11,39 +11,14 @@ from prefladder.errors import UserError
 from prefladder.models.backends.settings import RunSettings
 from prefladder.progress import notice
 from prefladder.runs import runner
-from prefladder.runs.freezing import claim
+from prefladder.runs.freezing import claim, freeze
 from prefladder.runs.requests import Shard
-from prefladder.runs.runner import freeze
 from prefladder.runs.slurm import resources
 from prefladder.runs.slurm.proposal import Proposal
 from prefladder.runs.slurm.sbatch import Sbatch
 from prefladder.runs.slurm.submission import Submission, call
 from prefladder.runs.store import activity
 from prefladder.runs.store.folder import RunFolder
-
-
-def resume(out: Path, settings: RunSettings, only: Sequence[str], shard: Shard, design: str | None) -> bool:
-    """Nobody is there to mend the input, so a checkpoint that fails its checks does not stop the rest."""
-    folder = RunFolder(out)
-    frozen, manifest = folder.design(), folder.manifest()
-    if design and manifest and manifest.design != design:
-        raise UserError(f"{out} was given another study or ladder after this job was queued. Submit again.")
-    with claim(frozen, out):
-        names = [each.name for each in frozen.chosen(only)]
-        if len(names) != 1:
-            # Together if they can, since vLLM then keeps one engine for them all.
-            with suppress(UserError):
-                return runner.resume(out, settings, only, shard)
-        succeeded = True
-        for name in names:
-            try:
-                succeeded &= runner.resume(out, settings, [name], shard)
-            except UserError as error:
-                succeeded = False
-                notice(f"{name} failed: {error}")
-                activity.record_failure(folder.activity(name) / shard.sign, str(error))
-        return succeeded
-
 
 # Defaults in the user's shell that sbatch must not see.
 _ON_THE_LINE = tuple(f"{name}=" for name in resources.VARIABLES)
@@ -91,3 +66,26 @@ def warn_without_vllm(submission: Submission, sbatch: Sbatch) -> None:
 def _job_id(answer: str) -> str:
     # A site's wrapper may print a banner first, and a federation adds ";cluster".
     return answer.split()[-1].partition(";")[0]
+
+
+def resume(out: Path, settings: RunSettings, only: Sequence[str], shard: Shard, design: str | None) -> bool:
+    """Nobody is there to mend the input, so a checkpoint that fails its checks does not stop the rest."""
+    folder = RunFolder(out)
+    frozen, manifest = folder.design(), folder.manifest()
+    if design and manifest and manifest.design != design:
+        raise UserError(f"{out} was given another study or ladder after this job was queued. Submit again.")
+    with claim(frozen, out):
+        names = [each.name for each in frozen.chosen(only)]
+        if len(names) != 1:
+            # Together if they can, since vLLM then keeps one engine for them all.
+            with suppress(UserError):
+                return runner.resume(out, settings, only, shard)
+        succeeded = True
+        for name in names:
+            try:
+                succeeded &= runner.resume(out, settings, [name], shard)
+            except UserError as error:
+                succeeded = False
+                notice(f"{name} failed: {error}")
+                activity.record_failure(folder.activity(name) / shard.sign, str(error))
+        return succeeded

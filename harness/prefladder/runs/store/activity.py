@@ -1,4 +1,4 @@
-"""Who is working on a checkpoint, and why the last attempt failed."""
+"""Who is working in a run folder, from heartbeat files; and why an attempt failed, from those or its log."""
 
 import os
 import re
@@ -37,48 +37,7 @@ _MARKS = (
     (r"\*\*\* JOB .* CANCELLED AT", CANCELLED),
 )
 
-
-def own_log() -> Path | None:
-    """The file that this process's messages go to, if it is in a batch job."""
-    log = Path(os.path.realpath("/proc/self/fd/2"))
-    return log if "SLURM_JOB_ID" in os.environ and log.is_file() else None
-
-
-def ending(log: Path) -> str | None:
-    """Why the latest attempt stopped: "" if it succeeded, and None if the log does not say."""
-    try:
-        with log.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            return read_ending(file.read().decode(errors="replace"))
-    except OSError:
-        return None
-
-
-def read_ending(text: str) -> str | None:
-    attempt = re.split(r"^job: started .*", text, flags=re.MULTILINE)[-1]
-    exited = re.search(r"^job: exit status (\d{1,3})$", attempt, re.MULTILINE)
-    status = int(exited[1]) if exited else None
-    if status == 0:
-        return ""
-    for mark, cause in _MARKS:
-        if re.search(mark, attempt, re.MULTILINE):
-            return cause
-    if not exited or status is None:
-        return None
-    if status == 128 + signal.SIGKILL:
-        return "its process was killed by SIGKILL, often for lack of host memory. Try a larger --mem"
-    said = attempt[: exited.start()].strip()
-    if error := re.search(r"^Error: (.*)", said, re.MULTILINE | re.DOTALL):
-        return _printable(error[1])
-    last_line = _printable(said.rpartition("\n")[2])
-    return f"it exited with status {status}" + (f", after: {last_line}" if last_line else "")
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text)[:600].strip()
-
-
-# A process on another host has this long between signs of life. A large model can take minutes to load.
+# A process on another host has this long between heartbeats. A large model can take minutes to load.
 _SILENT_SECONDS = 600
 
 
@@ -105,7 +64,7 @@ def working(path: Path) -> Iterator[None]:
 def claiming(run: Path, study: str) -> Iterator[None]:
     """Keeps commands with another `study` out of the run folder, without a lock.
 
-    Each writes its sign before it looks for others, so at least one of two sees the other.
+    Each command writes its heartbeat file before it looks for others, so at least one of two sees the other.
     """
     new = [each for each in (run, *run.parents) if not each.exists()]
     sign, ended = run / f".running-{study}-{uuid.uuid4().hex[:8]}.json", threading.Event()
@@ -223,3 +182,43 @@ def _is_alive(activity: Activity, touched: float) -> bool:
     except OSError as error:
         return isinstance(error, PermissionError)
     return True
+
+
+def own_log() -> Path | None:
+    """The file that this process's messages go to, if it is in a batch job."""
+    log = Path(os.path.realpath("/proc/self/fd/2"))
+    return log if "SLURM_JOB_ID" in os.environ and log.is_file() else None
+
+
+def ending(log: Path) -> str | None:
+    """Why the latest attempt stopped: "" if it succeeded, and None if the log does not say."""
+    try:
+        with log.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            return read_ending(file.read().decode(errors="replace"))
+    except OSError:
+        return None
+
+
+def read_ending(text: str) -> str | None:
+    attempt = re.split(r"^job: started .*", text, flags=re.MULTILINE)[-1]
+    exited = re.search(r"^job: exit status (\d{1,3})$", attempt, re.MULTILINE)
+    status = int(exited[1]) if exited else None
+    if status == 0:
+        return ""
+    for mark, cause in _MARKS:
+        if re.search(mark, attempt, re.MULTILINE):
+            return cause
+    if not exited or status is None:
+        return None
+    if status == 128 + signal.SIGKILL:
+        return "its process was killed by SIGKILL, often for lack of host memory. Try a larger --mem"
+    said = attempt[: exited.start()].strip()
+    if error := re.search(r"^Error: (.*)", said, re.MULTILINE | re.DOTALL):
+        return _printable(error[1])
+    last_line = _printable(said.rpartition("\n")[2])
+    return f"it exited with status {status}" + (f", after: {last_line}" if last_line else "")
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)[:600].strip()

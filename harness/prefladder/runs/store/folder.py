@@ -36,8 +36,7 @@ FORMAT_VERSION = 2
 
 class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
-    # Digests of the design as the user's files gave it, and as it was fitted to the ladder's tokenizers.
-    given: str
+    # The digest of the design, as it was fitted to the ladder's tokenizers.
     design: str
     # A digest of the files that it was fitted to. While it holds, there is no need to fit it again.
     fitting: str = ""

@@ -18,6 +18,12 @@ from prefladder.runs.store.run import Provenance
 _MIN_SECONDS = 10
 _MIN_PARAMETERS = 50_000_000
 
+# After a longer silence the run had been stopped, and was not merely slow.
+_LONGEST_GAP = 6 * FLUSH_SECONDS
+# Shards that are closer than this were copied, or are all that a short run wrote.
+_LEAST_TIMED = FLUSH_SECONDS / 2
+_TOKENS = ["prompt_tokens", "reply_tokens"]
+
 
 def parameters(config: Mapping[str, Any]) -> int | None:
     """Those outside the embeddings and head, for a dense decoder with a gated feed-forward layer."""
@@ -49,13 +55,6 @@ def last_rate() -> tuple[str, float] | None:
 
 def _path() -> Path:
     return hub.cache_folder() / "rate.json"
-
-
-# After a longer silence the run had been stopped, and was not merely slow.
-_LONGEST_GAP = 6 * FLUSH_SECONDS
-# Shards that are closer than this were copied, or are all that a short run wrote.
-_LEAST_TIMED = FLUSH_SECONDS / 2
-_TOKENS = ["prompt_tokens", "reply_tokens"]
 
 
 def tokens(records: pd.DataFrame) -> "pd.Series[float]":

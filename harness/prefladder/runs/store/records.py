@@ -60,52 +60,6 @@ SCHEMA = pa.schema(
 )
 
 
-class Damaged(UserError):
-    """A file without which the folder cannot be opened."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(
-            f"{path} is damaged or missing. Repeat the `prefladder run` that made this folder, "
-            "which writes it again and keeps every record."
-        )
-
-
-def read_parquet(path: Path) -> pa.Table:
-    """Every column, since a file must be whole or damaged for all its readers alike."""
-    with pq.ParquetFile(path, page_checksum_verification=True) as file:
-        table = file.read(use_threads=False)
-        # Only the pages have checksums. The footer has each column's name twice, and the count of rows.
-        written = pa.ipc.read_schema(
-            pa.py_buffer(b64decode((file.metadata.metadata or {}).get(b"ARROW:schema", b"")))
-        )
-        if table.num_rows != file.metadata.num_rows or table.schema.names != written.names:
-            raise ValueError("its footer does not match its pages")
-    return table
-
-
-def unless_damaged(path: Path, read: Callable[[Path], Content]) -> Content | None:
-    """None for a file that is not there, and with a warning for one that cannot be read."""
-    try:
-        return read(path)
-    except FileNotFoundError:
-        return None
-    except PermissionError:
-        raise
-    except UNREADABLE:
-        warn_once(f"{path} is damaged, and counts as missing. `prefladder run` makes it again.")
-        return None
-
-
-@cache
-def warn_once(message: str) -> None:
-    notice(f"Warning: {message}")
-
-
-def write_parquet(path: Path, table: pa.Table) -> None:
-    with replacing(path) as temporary:
-        pq.write_table(table, temporary, compression="zstd", write_page_checksum=True)
-
-
 def read_records(folder: Path, columns: Sequence[str] = ()) -> pd.DataFrame:
     """One row per key. If two jobs ran the same trial, the record that was written first counts."""
     return as_frame(_read_shards(folder, columns)).drop_duplicates("key", ignore_index=True)
@@ -197,3 +151,49 @@ class RecordWriter:
                 _write_shard(self._folder, table, self._mark)
                 self._mark = ""
                 del self._waiting[: len(records)]
+
+
+class Damaged(UserError):
+    """A file without which the folder cannot be opened."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is damaged or missing. Repeat the `prefladder run` that made this folder, "
+            "which writes it again and keeps every record."
+        )
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    with replacing(path) as temporary:
+        pq.write_table(table, temporary, compression="zstd", write_page_checksum=True)
+
+
+def read_parquet(path: Path) -> pa.Table:
+    """Every column, since a file must be whole or damaged for all its readers alike."""
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        table = file.read(use_threads=False)
+        # Only the pages have checksums. The footer has each column's name twice, and the count of rows.
+        written = pa.ipc.read_schema(
+            pa.py_buffer(b64decode((file.metadata.metadata or {}).get(b"ARROW:schema", b"")))
+        )
+        if table.num_rows != file.metadata.num_rows or table.schema.names != written.names:
+            raise ValueError("its footer does not match its pages")
+    return table
+
+
+def unless_damaged(path: Path, read: Callable[[Path], Content]) -> Content | None:
+    """None for a file that is not there, and with a warning for one that cannot be read."""
+    try:
+        return read(path)
+    except FileNotFoundError:
+        return None
+    except PermissionError:
+        raise
+    except UNREADABLE:
+        warn_once(f"{path} is damaged, and counts as missing. `prefladder run` makes it again.")
+        return None
+
+
+@cache
+def warn_once(message: str) -> None:
+    notice(f"Warning: {message}")
