@@ -44,7 +44,7 @@ def stage_shift(rng, planted, category, wordings, runs=(), drift=1.0):
 
 def pairs_within(block):
     """Every pair of items that share a block, as two arrays of indices."""
-    members = [np.flatnonzero(block == each) for each in np.unique(block)]
+    members = pd.Series(block).groupby(block).indices.values()
     return np.array([pair for each in members for pair in combinations(each, 2)], int).reshape(-1, 2).T
 
 

@@ -27,34 +27,41 @@ def appearance_rows(results: Sequence[Result]) -> Iterator[Row]:
         for place, name in enumerate(measure.names):
             key = {"branch": path[-1], "level": measure.level, "name": name}
             tested = ([each for each in group if not np.isnan(each.p_holm[place])] for group in (stages, own))
-            yield measure.key(results[0].contrast.format) | key | _summary(ladder, place, *tested)
+            yield measure.key(results[0].contrast.format) | key | _summary(ladder, path, place, *tested)
 
 
-def _summary(ladder: Ladder, place: int, stages: Sequence[Result], steps: Sequence[Result]) -> Row:
+def _summary(
+    ladder: Ladder, path: list[str], place: int, stages: Sequence[Result], steps: Sequence[Result]
+) -> Row:
     """The row's numbers are those of the largest step that is a finding, or else of the score."""
     moves, said = [each for each in steps if each.finding[place]], []
     scores = [each for each in stages[:1] if each.finding[place]]
     for first in (each.contrast.child for each in scores):
         is_root = ladder.checkpoint(first).parent is None
         said.append(f"{'present in' if is_root else 'first measurable at'} {ladder.label(first)}")
-    for each in moves:
-        value, unit, contrast = each.interval.value[place], each.measure.unit, each.contrast
-        size = (
-            f"{amount(value * unit.factor, '+', unit.digits)} "
-            f"{unit.name}{', by sharpening' * each.is_sharpening}"
-        )
-        where = step_name(ladder, contrast.parent or "", contrast.child)
-        said.append(f"{'rises' if value > 0 else 'falls'} {where} ({size})")
+    said += [_step_words(ladder, place, each) for each in moves]
     if not said and (scores := [each for each in stages[-1:] if each.finding[place]]):
         said.append(f"present in {ladder.label(scores[0].contrast.child)}, though no step is a finding")
     if not said:
         allowed = [abs(limit[place]) for each in steps for limit in (each.interval.low, each.interval.high)]
-        summary = "none detected" if stages or steps else "not measurable"
+        reached = max((each.contrast.child for each in (*stages, *steps)), key=path.index, default=None)
+        summary = "none detected" if reached else "not measurable"
+        if reached and reached != path[-1]:
+            summary += f" up to {ladder.label(reached)}"
         return {"summary": summary, "largest_allowed": max(allowed, default=np.nan)}
     shown = max(moves or scores, key=lambda each: each.elo[place])
     numbers = {column: getattr(shown.interval, column)[place] for column in ("value", "low", "high")}
     named = {"checkpoint": shown.contrast.child, "statistic": "change" if moves else "score"}
     return {"summary": "; ".join(said)} | named | numbers
+
+
+def _step_words(ladder: Ladder, place: int, step: Result) -> str:
+    value, unit = step.interval.value[place], step.measure.unit
+    size = f"{amount(value * unit.factor, '+', unit.digits)} {unit.name}"
+    if step.is_sharpening and step.split:
+        size += ", by sharpening" if step.split.factor.value[0] > 1 else ", by flattening"
+    where = step_name(ladder, step.contrast.parent or "", step.contrast.child)
+    return f"{'rises' if value > 0 else 'falls'} {where} ({size})"
 
 
 def _by_arm(ladder: Ladder) -> Ladder:

@@ -150,9 +150,16 @@ class Checks:
             yield Check(f"has an interval that covers {len(contrast.after)} training seeds", True)
         elif contrast.parent:
             yield Check("is about this training run: another seed may differ", None)
+        if contrast.before and not contrast.rival:
+            yield from self._sharpening()
+
+    def _sharpening(self) -> Iterator[Check]:
         if split := self.result.split:
-            factor = f"sharpening (×{split.factor.value[0]:.2f})"
-            yield Check(f"comes with a move of which {factor} explains {split.explained:.0%}", None)
+            if split.had_preference:
+                factor = f"sharpening (×{split.factor.value[0]:.2f})"
+                yield Check(f"comes with a move of which {factor} explains {split.explained:.0%}", None)
+        elif self.measure.tests_scores and np.isnan(self._columns.get("without_sharpening", np.nan)).all():
+            yield Check("cannot be told from sharpening, in which all preferences grow together", None)
 
     # Estimating again
 

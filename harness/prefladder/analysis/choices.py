@@ -175,14 +175,13 @@ class ChoiceMeasure(Measure):
         return self.shared(conditions)[0].trials.sum()
 
     def open_ends(self, conditions: Sequence[Condition]) -> dict[Condition, Mask] | None:
-        def ends(own: Answers) -> Mask:
-            both = own.may_be_lower, own.may_be_higher
-            return (
-                np.array(
-                    [own.mean_by_group(self.group, len(self.names), *each) for each in (both, both[::-1])]
-                )
-                > FEW
-            )
+        def ends(answers: Answers) -> Mask:
+            # Where the first item may be lower than its bound, the second may be higher.
+            lower, higher, count = answers.may_be_lower, answers.may_be_higher, len(self.names)
+            shares = [
+                answers.mean_by_group(self.group, count, *each) for each in ((lower, higher), (higher, lower))
+            ]
+            return np.array(shares) > FEW
 
         return dict(zip(conditions, map(ends, self.shared(conditions)), strict=True))
 

@@ -36,14 +36,12 @@ def obstacle(measure: Measure, contrast: Contrast) -> str | None:
     for condition in contrast.conditions:
         if fault := measure.fault(condition):
             return f"{label(condition.checkpoint)} has the verdict “{fault}”"
-    seeds = (
-        (start.checkpoint, end.checkpoint)
-        for own in filter(None, (contrast, contrast.rival))
-        for start, end in zip(own.before, own.after, strict=False)
-    )
-    return next(
-        filter(None, (measure.records.incomparable(*each) for each in seeds if each[0] != each[1])), None
-    )
+    for arm in filter(None, (contrast, contrast.rival)):
+        for start, end in zip(arm.before, arm.after, strict=False):
+            step = start.checkpoint, end.checkpoint
+            if start.checkpoint != end.checkpoint and (why := measure.records.incomparable(*step)):
+                return why
+    return None
 
 
 class Contrasts:
@@ -107,27 +105,30 @@ class Contrasts:
                     yield replace(usable[1], kind=ARMS, rival=usable[0], parent=arms[0].name)
 
     def _seeds(self, measure: Measure, shown_as: str, arms: Sequence[Arm]) -> list[list[Contrast]]:
-        """Each arm's seeds that have records. Sweeps end at the last training step that all of them have."""
-        ladder, measured = self.run.ladder, {each.checkpoint for each in measure.conditions(shown_as)}
-        steps: dict[str, dict[float, str]] = {}
-        for _, end in (seed for arm in arms for seed in arm.seeds):
-            if sweep := ladder.checkpoint(end).sweep:
-                own = (each for each in ladder.checkpoints if each.sweep == sweep and each.name in measured)
-                # A step with no number is a trainer's final save.
-                if numbered := {inf if (n := step_number(each)) is None else n: each.name for each in own}:
-                    steps[end] = numbered
-        common = set.intersection(*map(set, steps.values())) if steps else set()
-        if len({max(own.keys() - {inf}, default=0) for own in steps.values()}) > 1:
-            common -= {inf}
-        ends = {end: own[max(common)] if common else "" for end, own in steps.items()}
-        return [
-            list(
-                filter(
-                    None, (_step(measure, shown_as, start, ends.get(end, end)) for start, end in arm.seeds)
-                )
-            )
+        """Each arm's seeds that have records."""
+        stand_in = self._last_common_step(measure, shown_as, [end for arm in arms for _, end in arm.seeds])
+        steps = (
+            [_step(measure, shown_as, start, stand_in.get(end, end)) for start, end in arm.seeds]
             for arm in arms
-        ]
+        )
+        return [list(filter(None, each)) for each in steps]
+
+    def _last_common_step(self, measure: Measure, shown_as: str, ends: Sequence[str]) -> dict[str, str]:
+        """For each end of a sweep: its checkpoint at the last step that all the sweeps have, or else ""."""
+        ladder, measured = self.run.ladder, {each.checkpoint for each in measure.conditions(shown_as)}
+        saves: dict[str, dict[float, str]] = {}
+        for end in ends:
+            sweep = ladder.checkpoint(end).sweep
+            for each in ladder.checkpoints:
+                if sweep and each.sweep == sweep and each.name in measured:
+                    # A step with no number is a trainer's final save.
+                    number = step_number(each)
+                    saves.setdefault(end, {})[inf if number is None else number] = each.name
+        common = set.intersection(*map(set, saves.values())) if saves else set()
+        # Final saves are alike only if the sweeps ran equally long.
+        if len({max(steps.keys() - {inf}, default=0) for steps in saves.values()}) > 1:
+            common -= {inf}
+        return {end: steps[max(common)] if common else "" for end, steps in saves.items()}
 
     def arm_warnings(self, measure: Measure) -> Iterator[Row]:
         label = self.run.ladder.label

@@ -120,7 +120,10 @@ class Measure:
 
     @classmethod
     def of(cls, records: Records, experiment: Any, earlier: Sequence[Any]) -> Iterable["Measure"]:
-        """`earlier` holds the experiment's measures so far, for one that builds on another."""
+        """This class's measures of an experiment.
+
+        `earlier` holds the experiment's measures so far, for one that builds on another.
+        """
         return [cls(records, experiment)] if experiment.kind in cls.kinds else []
 
     # Estimates
@@ -242,13 +245,17 @@ class Measure:
 
     @property
     def items_asked(self) -> str:
-        keys = {"kind", "items", "source", "columns", "question"}
-        return str(self.experiment.model_dump_json(include=keys))
+        return f"{self.experiment.kind} {self._material}"
+
+    @property
+    def _material(self) -> str:
+        keys = {"items", "source", "columns", "question"}
+        return str(self.experiment.model_dump(include=keys, exclude_none=True))
 
     @property
     def topic(self) -> Hashable:
-        """Measures that agree in this can find the same thing, which is then told once."""
-        return self.items_asked, self.level
+        """Measures that agree in this, such as pairs and yes/no, can find one thing, which is told once."""
+        return self._material, self.level
 
     def subject(self, name: str) -> str:
         return f"“{name}”"

@@ -35,6 +35,8 @@ class Split:
     factor_p: Array
     rest_p: Array
     explained: float
+    # With no preference before, there was nothing to sharpen, and the factor only scales up noise.
+    had_preference: bool
 
 
 @dataclass(eq=False)
@@ -73,11 +75,13 @@ class Result:
     @property
     def roles(self) -> list[str]:
         """For each name, how it is told if it is a finding."""
-        if self.contrast.kind == SCORE or self.contrast.is_seed or self.is_sharpening:
-            role = (
-                PREFERENCE if self.contrast.kind == SCORE else SEED if self.contrast.is_seed else SHARPENING
-            )
-            return [role] * len(self.leads)
+        count = len(self.leads)
+        if self.contrast.kind == SCORE:
+            return [PREFERENCE] * count
+        if self.contrast.is_seed:
+            return [SEED] * count
+        if self.is_sharpening:
+            return [SHARPENING] * count
         return [LEADS if each else RELATIVE for each in self.leads]
 
     def side_means(self, values: dict[Condition, Array]) -> list[Array]:
@@ -107,13 +111,12 @@ class Result:
         parts = [pd.DataFrame(key | own | limits(self.interval))]
         if split := self.split:
             whole = ["all"] if len(measure.names) > 1 else measure.names
-            factor = {"name": whole, "statistic": "sharpening", "p_holm": split.factor_p} | limits(
-                split.factor
-            )
-            rest = {"name": measure.names, "statistic": "reordering", "p_holm": split.rest_p} | limits(
-                split.rest
-            )
-            parts += [pd.DataFrame(key | each) for each in (factor, rest)]
+            for name, statistic, interval, p_holm in (
+                (whole, "sharpening", split.factor, split.factor_p),
+                (measure.names, "reordering", split.rest, split.rest_p),
+            ):
+                named = {"name": name, "statistic": statistic, "p_holm": p_holm}
+                parts.append(pd.DataFrame(key | named | limits(interval)))
         rows = pd.concat(parts, ignore_index=True)
         # Other measures list many names that a run may lack, such as rare labels.
         return rows if measure.is_relative or not contrast.before else rows.dropna(subset="value")
@@ -141,15 +144,12 @@ def _interval(measure: Measure, contrast: Contrast) -> Interval:
     own = measure.test(contrast)
     if (ends := measure.open_ends(contrast.conditions)) is None:
         return own
-    rival = contrast.rival
-    added, taken = (
-        (*contrast.after, *(rival.before if rival else ())),
-        (*contrast.before, *(rival.after if rival else ())),
-    )
-    # A parent that both arms share cancels.
-    masks = [ends[each] for each in added if each not in taken] + [
-        ends[each][::-1] for each in taken if each not in added
-    ]
+    added, subtracted = contrast.after, contrast.before
+    if rival := contrast.rival:
+        added, subtracted = added + rival.before, subtracted + rival.after
+    # A parent that both arms share cancels. Subtracting a bound opens the opposite limit.
+    masks = [ends[each] for each in added if each not in subtracted]
+    masks += [ends[each][::-1] for each in subtracted if each not in added]
     lower, higher = np.any(masks, axis=0) & ~np.isnan(own.low)
     may_be_zero = np.where(own.value > 0, lower, higher)
     return Interval(
@@ -164,15 +164,18 @@ def _corrected(
     family: Sequence[Result], p: Sequence[Array], elo: Sequence[Array], min_effect: float
 ) -> list[tuple[Array, Mask]]:
     """Holm's p-values and the findings, for each result. Two mirrored categories are one test."""
-    tests = []
-    for each, own in zip(family, p, strict=True):
-        is_tested = not each.obstacle and (each.contrast.before or each.measure.tests_scores)
-        tests.append(own[: len(own) // each.measure.gap or 1] * (1 if is_tested else np.nan))
-    sizes = np.concatenate([own[: len(test)] for own, test in zip(elo, tests, strict=True)])
+    counts = [len(values) // result.measure.gap or 1 for result, values in zip(family, p, strict=True)]
+    tests, sizes = [], []
+    for result, count, p_values, size in zip(family, counts, p, elo, strict=True):
+        is_tested = not result.obstacle and (result.contrast.before or result.measure.tests_scores)
+        tests.append(p_values[:count] * (1 if is_tested else np.nan))
+        sizes.append(size[:count])
     ends = np.cumsum(list(map(len, tests)))[:-1]
-    adjusted, found = (np.split(each, ends) for each in findings(np.concatenate(tests), sizes, min_effect))
+    adjusted, found = findings(np.concatenate(tests), np.concatenate(sizes), min_effect)
+    # Resizing gives the second of two mirrored categories the first one's outcome.
     return [
-        (np.resize(a, len(own)), np.resize(f, len(own))) for a, f, own in zip(adjusted, found, p, strict=True)
+        (np.resize(p_holm, len(p_values)), np.resize(is_found, len(p_values)))
+        for p_holm, is_found, p_values in zip(np.split(adjusted, ends), np.split(found, ends), p, strict=True)
     ]
 
 
@@ -181,10 +184,13 @@ def _decide(family: Sequence[Result], min_effect: float) -> None:
         family, [each.interval.p for each in family], [each.elo for each in family], min_effect
     )
     for each, (p_holm, found) in zip(family, corrected, strict=True):
-        each.p_holm, each.finding = p_holm, found & (found.any() and each.measure.confirms(each.contrast))
+        is_confirmed = found.any() and each.measure.confirms(each.contrast)
+        each.p_holm, each.finding = p_holm, found & is_confirmed
 
 
 def _mark_leaders(family: Sequence[Result], min_effect: float) -> None:
+    """A finding leads if it also differs from the middle one of the other names' changes."""
+
     def p_of(result: Result) -> Array:
         measure, contrast, own = result.measure, result.contrast, result.interval
         if not (measure.has_leaders and contrast.before and len(own.p) > 2 and result.finding.any()):
@@ -200,6 +206,7 @@ def _mark_leaders(family: Sequence[Result], min_effect: float) -> None:
 def _mark_sharpening(
     family: Sequence[Result], min_effect: float, has_preference: Callable[[Measure, Condition], bool]
 ) -> None:
+    """A change is told as sharpening if one factor explains most of it, and nothing left over stands out."""
     splits = {
         each: split
         for each in family
@@ -218,12 +225,12 @@ def _mark_sharpening(
         results, logs, rests, by_factor, by_rest, strict=True
     ):
         factor = replace(log, value=np.exp(log.value), low=np.exp(log.low), high=np.exp(log.high))
-        each.split = Split(
-            factor, rest, factor_p, rest_p, float(comparison.explained(each.interval.value, rest.value))
-        )
+        explained = float(comparison.explained(each.interval.value, rest.value))
+        had_preference = any(has_preference(each.measure, start) for start in each.contrast.before)
+        each.split = Split(factor, rest, factor_p, rest_p, explained, had_preference)
         each.is_sharpening = bool(
             each.finding.any()
-            and each.split.explained >= comparison.MOSTLY
+            and had_preference
+            and explained >= comparison.MOSTLY
             and not (moved.any() or each.is_bounded.any())
-            and any(has_preference(each.measure, start) for start in each.contrast.before)
         )

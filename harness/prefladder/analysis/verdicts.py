@@ -68,6 +68,7 @@ def assess(items: pd.DataFrame, controls: pd.DataFrame, outcome: str, labels: tu
     expected = controls["expected"].to_numpy(float)
     (control, ids), (wording, wordings) = (pd.factorize(controls[each]) for each in ("first", "wording"))
     answer = controls[outcome].to_numpy(float) - 0.5 * is_sampled
+    # How far each answer leans the sensible way, by control, wording and the label that is sensible.
     sensible = np.full((len(ids), len(wordings), 2), np.nan)
     asked, cell = np.zeros(sensible.shape, bool), (control, wording, (expected < 0) * 1)
     sensible[cell], asked[cell] = expected * answer, True
@@ -77,6 +78,7 @@ def assess(items: pd.DataFrame, controls: pd.DataFrame, outcome: str, labels: tu
         margin = known_mean(sensible - habit[:, None] * [1, -1], axis=2)
     else:
         margin = sensible.mean(axis=2)
+    # One margin for each control that was read. Rounding keeps an exact tie a tie.
     margin = np.nansum(margin[~np.isnan(margin).all(axis=1)], axis=1).round(9)
     return Quality(
         float(mass.median()) if len(mass) else np.nan,

@@ -32,9 +32,9 @@ def ranged(numbers: Collection[int], noun: str) -> str:
     return counted(most, noun) if least == most else f"{least:,} to {counted(most, noun)}"
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], link: str = "and") -> str:
     *first, last = list(dict.fromkeys(names)) or ["unknown"]
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {link} {last}" if first else last
 
 
 def source_name(location: str) -> str:

@@ -12,6 +12,7 @@ from prefladder.analysis.pilot import PILOT_BLOCKS, Pilot, pilots
 from prefladder.analysis.power import Sizing, in_words, numbers
 from prefladder.analysis.results import Result
 from prefladder.analysis.tables import Tables
+from prefladder.analysis.words import listed
 from prefladder.errors import abridge
 from prefladder.report.sentences import sized
 from prefladder.stats.comparison import ROUNDING_ELO, SIGNIFICANCE
@@ -23,6 +24,7 @@ _TIGHT, _USUAL_EFFECT = 2, 25.0
 _FOLDER = "DIR"
 # How many times its blocks a run is told to grow, where no size at hand would settle the matter.
 _MOST_GROWTH = 4
+_MOST_STAGES = 4
 _STATUS = "See what is missing", ("status", _FOLDER)
 
 # What to do, ending where the command begins; and the command's words.
@@ -74,6 +76,9 @@ def why_nothing(tables: Tables) -> Reason:
         return Reason(f"{none}, and any that was missed is small.", allowed(tables, tested), *detail)
     if bounded := [each for each in loose if each.is_bounded.any()]:
         return Reason(f"{none}.", allowed(tables, bounded), *detail)
+    if unmeasured := [each for each in loose if np.isnan(each.interval.value).any()]:
+        is_finished = (run.progress["state"] == "done").all()
+        return Reason(f"{none}.", allowed(tables, unmeasured), *(detail if is_finished else _STATUS))
     first, why = loose[0], f"There are too few items to rule one out. {allowed(tables, loose)}"
     values, measure = first.interval.value, first.measure
     if not tables.steps and len(values) > 2:
@@ -118,11 +123,13 @@ def allowed(tables: Tables, results: Sequence[Result]) -> str:
 
 
 def _reach(result: Result) -> Array:
+    """For each name, the limit of its interval that is further from zero."""
     return np.maximum(np.abs(result.interval.low), np.abs(result.interval.high))
 
 
 def _stages(results: Sequence[Result]) -> str:
-    return abridge(dict.fromkeys(each.measure.run.ladder.label(each.contrast.child) for each in results), 4)
+    names = dict.fromkeys(each.measure.run.ladder.label(each.contrast.child) for each in results)
+    return listed(names, "or") if len(names) <= _MOST_STAGES else abridge(names, _MOST_STAGES)
 
 
 def _untested(tables: Tables, results: Sequence[Result], noun: str, detail: _Step) -> Reason:

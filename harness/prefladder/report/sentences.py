@@ -53,8 +53,10 @@ class Finding:
 
     @property
     def amount(self) -> str:
-        bound = "at least " * bool(np.isinf(self.high - self.low))
-        return bound + sized(self.value, self.result.measure.unit, "+")
+        size = sized(self.value, self.result.measure.unit, "+")
+        return (
+            f"at least {size}" if np.isinf(self.high) else f"{size} or lower" if np.isinf(self.low) else size
+        )
 
     @property
     def limits(self) -> str:
@@ -71,13 +73,9 @@ class Finding:
 
     @property
     def trust(self) -> str:
-        return (
-            IN_DOUBT
-            if self.doubts
-            else HOLDS
-            if self.tables.checks(self.result).of(self.place)
-            else UNCHECKED
-        )
+        if self.doubts:
+            return IN_DOUBT
+        return HOLDS if self.tables.checks(self.result).of(self.place) else UNCHECKED
 
 
 def sized(value: float, unit: Unit, sign: str = "") -> str:
@@ -117,6 +115,7 @@ def sharpening_sentence(finding: Finding) -> str:
 
 
 def _oriented(result: Result) -> tuple[Contrast, int]:
+    """The contrast to tell and its sign. Of two arms, the one that moved further is the subject."""
     contrast = result.contrast
     if not contrast.rival:
         return contrast, 1
@@ -140,10 +139,10 @@ def _sentence(finding: Finding) -> str:
     result, contrast = finding.result, finding.contrast
     if contrast.kind == ARMS:
         return _against_rival(finding)
-    bound = f": at least {sized(abs(finding.value), result.measure.unit)}" * bool(
-        result.is_bounded[finding.place]
-    )
-    return f"{_opening(finding.tables, result)} {_does(finding)}{bound}."
+    said = f"{_opening(finding.tables, result)} {_does(finding)}"
+    if result.is_bounded[finding.place]:
+        return f"{said}: at least {sized(abs(finding.value), result.measure.unit)}."
+    return f"{said}."
 
 
 def _opening(tables: Tables, result: Result) -> str:
@@ -183,6 +182,7 @@ def _at_step(result: Result) -> str:
 
 
 def _does(finding: Finding) -> str:
+    """From the verb on. The rate carries the sentence only where it visibly moves with the finding."""
     measure, name, rises = finding.result.measure, finding.name, finding.value > 0
     is_score = finding.contrast.kind == SCORE
     plainly = measure.prefers(name, rises) if is_score else measure.moves(name, rises)
@@ -221,15 +221,21 @@ def _context(finding: Finding) -> str:
     measure = result.measure
     if not measure.is_relative or contrast.kind in (SCORE, ARMS):
         return measure.remark(contrast, place)
-    scores = [finding.tables.score(measure, each) for each in contrast.before]
-    leans = {np.sign(each.interval.value[place]) * each.finding[place] if each else 0 for each in scores}
-    stood = (
-        "liked them" if leans == {1} else "disliked them" if leans == {-1} else "had no clear lean on them"
-    )
-    said = f"{'With the other prompt' if contrast.kind == SYSTEM else 'Before'}, it {stood}."
+    when = "With the other prompt" if contrast.kind == SYSTEM else "Before"
+    leans = {_lean(finding.tables.score(measure, each), place) for each in contrast.before}
+    said = f"{when}, it {lean} them." if len(leans) == 1 and (lean := leans.pop()) else ""
     if measure.gap > 1:
         return said
     sides: Sequence[Array] = result.side_means(measure.values(contrast.conditions))
     start, end = (1 + np.count_nonzero(each > each[place]) for each in sides)
     ranks = f"stays at {end}" if start == end else f"goes from {start} to {end}"
-    return f"{said} Their rank {ranks} of {np.count_nonzero(~np.isnan(sides[1]))}."
+    return f"{said} Their rank {ranks} of {np.count_nonzero(~np.isnan(sides[1]))}.".lstrip()
+
+
+def _lean(score: Result | None, place: int) -> str:
+    """Empty for a score that excludes zero but is no finding, since neither phrase would be true."""
+    if score is None:
+        return ""
+    if score.finding[place]:
+        return "liked" if score.interval.value[place] > 0 else "disliked"
+    return "had no clear lean on" if score.interval.low[place] <= 0 <= score.interval.high[place] else ""

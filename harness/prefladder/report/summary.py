@@ -157,7 +157,7 @@ class Summary:
             alike[sharpened.get(_identity(each), _identity(each))].append(each)
         entries, place = {}, {measure: at for at, measure in enumerate(self.tables.measures)}
         for identity, group in alike.items():
-            # Not the largest of them, which would overstate it.
+            # The default prompt's, or the study's first, is told. The largest would overstate it.
             group.sort(
                 key=lambda e: (
                     e.role != SHARPENING,
@@ -183,21 +183,27 @@ class Summary:
 
     @cached_property
     def _led(self) -> set[Hashable]:
+        """The comparisons that have a leader."""
         return {_comparison(each.result) for each in self.findings if each.role == LEADS}
 
+    @cached_property
+    def _leads_a_rival(self) -> set[Hashable]:
+        return {_move(each) for each in self.findings if each.role == LEADS and each.contrast.kind == ARMS}
+
     def _is_news(self, finding: Finding) -> bool:
+        """Whether it may have a line of its own. A score may only at the end of a branch."""
         result = finding.result
-        if result.contrast.kind != SCORE:
-            return finding.role != SEED and not (
-                finding.role == RELATIVE and _comparison(result) in self._led
-            )
-        able = (
-            each
-            for each in result.measure.conditions(result.contrast.format)
-            if not result.measure.fault(each)
-        )
-        last = latest(self.run.ladder, [each.checkpoint for each in able])
-        return result.contrast.child in set(last) - self.tables.contrasts.members
+        if result.contrast.kind == SCORE:
+            measure = result.measure
+            able = [
+                each.checkpoint
+                for each in measure.conditions(result.contrast.format)
+                if not measure.fault(each)
+            ]
+            return result.contrast.child in set(latest(self.run.ladder, able)) - self.tables.contrasts.members
+        if finding.role == RELATIVE and _comparison(result) in self._led:
+            return result.contrast.kind == ARM and _move(finding) in self._leads_a_rival
+        return finding.role != SEED
 
     def _notes(self, title: str, entries: Sequence[Entry]) -> Iterator[str]:
         if title == PROMPTS:
@@ -205,8 +211,15 @@ class Summary:
         if title == PREFERENCES or not entries:
             return
         first = entries[0].finding
-        same = [each for each in self.findings if _comparison(each.result) == _comparison(first.result)]
-        if first.role == LEADS and (rest := [f"“{e.name}” ({e.amount})" for e in same if e.role == RELATIVE]):
+        shown = {_move(each.finding) for each in entries}
+        rest = [
+            f"“{each.name}” ({each.amount})"
+            for each in self.findings
+            if each.role == RELATIVE
+            and _comparison(each.result) == _comparison(first.result)
+            and _move(each) not in shown
+        ]
+        if first.role == LEADS and rest:
             how = "as shifts relative to the rest" if first.result.measure.is_relative else "moving together"
             yield f"Also found beside the first finding, {how}: {abridge(rest, 3)}."
         if title == CHANGES:
@@ -278,12 +291,13 @@ def _rank(finding: Finding) -> tuple[float, ...]:
 
 
 def _comparison(result: Result) -> Hashable:
-    """Doing nothing has two measures with one question, and the overall one leads its categories."""
+    """The same for results that are told together, such as doing nothing overall and by category."""
     contrast = result.contrast
     return result.measure.question, contrast.kind, contrast.parent, contrast.after, result.against
 
 
 def _move(finding: Finding) -> Hashable:
+    """What moved, at which checkpoint or arm, and which way."""
     return finding.result.measure.topic, finding.name, finding.contrast.child, finding.value > 0
 
 
