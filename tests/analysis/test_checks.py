@@ -1,12 +1,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from prefladder.analysis.doubts import doubts
 
-from prefladder.analysis.columns import COLUMNS, table
 from prefladder.analysis.tables import Tables
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from simulated import simulated_run
@@ -14,7 +11,9 @@ from simulated import simulated_run
 pytestmark = pytest.mark.filterwarnings("error")
 MAIN = {"name": "main", "kind": "pairs"}
 OPTIONS = {"stages": ("a", "b"), "categories": 6, "blocks": 8, "wordings": 2, "spread": 600, "drift": 0}
-MOVE = "experiment == 'main' and format == 'plain' and statistic == 'reordering' and name == 'c2'"
+# Scores are centred, so one of six categories keeps this share of its move.
+KEPT = 5 / 6
+MOVE = "experiment == 'main' and format == 'plain' and contrast == 'stage' and name == 'c2'"
 
 
 def small(*siblings, **options):
@@ -40,7 +39,7 @@ def test_every_finding_has_a_row_and_impossible_checks_are_nan():
     assert len(checks) == tables["scores"]["finding"].sum() + tables["changes"]["finding"].sum()
     impossible = ["format_effect", "other_format", "length_familiarity_fixed", "no_examples", "by_text"]
     assert checks[impossible].isna().all(axis=None)
-    assert_allclose(checks.query(MOVE)[["value", "length_fixed"]], 500, atol=1e-6)
+    assert_allclose(checks.query(MOVE)[["value", "length_fixed"]], 500 * KEPT, atol=1e-6)
 
 
 def test_a_wording_that_disagrees_is_shown():
@@ -62,15 +61,18 @@ def test_a_move_that_a_covariate_explains_vanishes(cause):
     run = replace(run, items=run.items.assign(**column))
     run = with_bonus(run, dict(zip(run.items["id"], 200 * np.log1p(size), strict=True)), "checkpoint == 'b'")
     row = Tables(run)["checks"].query(MOVE).iloc[0]
-    assert row["value"] > 400
+    assert row["value"] > 400 * KEPT
     assert row["length_familiarity_fixed"] == pytest.approx(0, abs=1e-6)
     assert (abs(row["length_fixed"]) < 1e-6) == (cause == "length")
+    assert "with length and familiarity held fixed" in row["doubts"]
+    assert ("with length held fixed" in row["doubts"]) == (cause == "length")
 
 
 def test_the_format_effect_stands_beside_the_stage_effect():
     tables = Tables(small(planted={"b": {"c2": 500}}, formats=("plain", "chat"), format_effect={"c2": 120}))
     assert_allclose(
-        tables["checks"].query(MOVE)[["value", "other_format", "format_effect"]], [[500, 500, 120]]
+        tables["checks"].query(MOVE)[["value", "other_format", "format_effect"]],
+        np.array([[500, 500, 120]]) * KEPT,
     )
     assert_allclose(tables["contrasts"].query("contrast == 'format' and name == 'c2'")["value"], [100, 100])
 
@@ -80,7 +82,7 @@ def test_a_move_that_needs_worked_examples_is_exposed():
     run = small(MAIN | {"name": "bare", "examples": 0, "blocks": 3})
     run = with_bonus(run, for_category(run, "c2", 500), "checkpoint == 'b' and experiment == 'main'")
     checked = Tables(run)["checks"].query(MOVE)[["with_examples", "no_examples", "examples_trials"]]
-    assert_allclose(checked, [[500, 0, 3 * 15 * 2 * 2]], atol=1e-6)
+    assert_allclose(checked, [[500 * KEPT, 0, 3 * 15 * 2 * 2]], atol=1e-6)
     mass = run.records["mass"].mask(run.records["experiment"] == "bare", 0.01)
     assert Tables(replace(run, records=run.records.assign(mass=mass)))["checks"]["no_examples"].isna().all()
 
@@ -91,18 +93,20 @@ def test_text_is_set_against_the_logit_on_identical_prompts():
         written, MAIN | {"name": "other", "readout": "sample"}, planted={"b": {"c2": 500}}, spread=300
     )
     tables = Tables(run)
-    same = tables["agreement"].query("experiment == 'written'")
-    assert list(same["trials"]) == [8 * 15 * 2 * 4] * 2
-    assert_allclose(same["match"], same["expected"], atol=0.04)
-    assert_allclose(same["chance"], 0.5, atol=0.03)
-    assert tables["agreement"].query("experiment == 'other'")["match"].isna().all()
-    assert_allclose(tables["checks"].query(MOVE)[["by_logit", "by_text"]], 500, rtol=0.3)
+    same = tables["diagnostics"].query("experiment == 'written'")
+    assert list(same["logit_trials"]) == [8 * 15 * 2 * 4] * 2
+    assert_allclose(same["logit_match"], same["logit_expected"], atol=0.04)
+    assert_allclose(same["logit_chance"], 0.5, atol=0.03)
+    assert tables["diagnostics"].query("experiment == 'other'")["logit_match"].isna().all()
+    assert_allclose(tables["checks"].query(MOVE)[["by_logit", "by_text"]], 500 * KEPT, rtol=0.3)
 
 
 @pytest.mark.slow
 def test_agreeing_on_a_position_is_no_better_than_chance():
     run = small(MAIN | {"name": "written", "readout": "sample", "examples": 2}, position=9000)
-    assert_allclose(Tables(run)["agreement"][["match", "chance"]], 1)
+    assert_allclose(
+        Tables(run)["diagnostics"].query("experiment == 'written'")[["logit_match", "logit_chance"]], 1
+    )
 
 
 @pytest.mark.slow
@@ -111,15 +115,6 @@ def test_a_ranking_survives_sharpening_and_not_reversal():
     assert list(stability["survives"]) == [1, 1, 0, 0]
     assert (stability[["parent_reliability", "child_reliability"]] > 0.85).all(axis=None)
     assert_allclose(stability["survives_in_halves"][:2], stability["parent_reliability"][:2])
-
-
-def test_movers_are_net_of_sharpening():
-    run = small(scale={"b": 3})
-    first, second = (
-        Tables(with_bonus(run, {"c2-3": 400}, "checkpoint == 'b'"))["movers"].iloc[:2].itertuples()
-    )
-    assert (first.name, first.sharpening) == ("c2-3", pytest.approx(3))
-    assert first.moved > 300 > 100 > abs(second.moved)
 
 
 @pytest.mark.slow
@@ -138,19 +133,43 @@ def test_sibling_experiments_are_contrasted():
     assert 0.9 < value["yesno", "item", "all"] < 1
 
 
+BARE = MAIN | {"name": "bare", "examples": 0}
+WRITTEN = MAIN | {"name": "written", "readout": "sample", "examples": 2}
+BOTH = {"formats": ("plain", "chat"), "stages": ("base", "a", "b")}
+
+
 @pytest.mark.parametrize(
-    ("numbers", "words"),
+    ("siblings", "options", "there", "elo", "words"),
     [
-        ({"other_format": -90, "format_effect": 40, "length_fixed": -60, "by_logit": -90, "by_text": -9}, ""),
-        ({"wordings": 4, "wordings_agreeing": 3}, "keeps its sign under only 3 of 4 wordings"),
-        ({"other_format": 5}, "reverses in the other format"),
-        ({"format_effect": 120}, "is smaller than the effect of format"),
-        ({"length_fixed": -40}, "loses over half its size with length held fixed"),
-        ({"with_examples": -300, "no_examples": -99}, "loses over half its size with no worked examples"),
-        ({"by_logit": -90, "by_text": 9}, "has opposite signs by logit and in sampled text"),
-        ({"statistic": "sharpening", "value": 3, "other_format": 0.9}, "reverses in the other format"),
+        ([BARE], BOTH, "format == 'chat' or experiment == 'bare'", 200, ""),
+        ([], {"wordings": 12}, "wording == 'w0'", 550, "keeps its sign under only 11 of 12 wordings"),
+        (
+            [],
+            BOTH,
+            "format == 'chat'",
+            550,
+            "reverses in the other format; is smaller than the effect of format",
+        ),
+        ([], BOTH, "format == 'chat'", 300, "loses over half its size in the other format"),
+        (
+            [],
+            BOTH | {"format_effect": {"c2": 600}},
+            "format == 'chat'",
+            0,
+            "is smaller than the effect of format",
+        ),
+        ([BARE], {}, "experiment == 'bare'", 300, "loses over half its size with no worked examples"),
     ],
 )
-def test_a_failed_check_is_put_in_words(numbers, words):
-    row = pd.DataFrame([{"statistic": "change", "value": -100} | numbers])
-    assert doubts(table(COLUMNS["checks"], [row])).item() == words
+def test_a_failed_check_is_put_in_words(siblings, options, there, elo, words):
+    """A fall of 500 Elo, of which `elo` is undone `there`."""
+    run = small(*siblings, planted={"b": {"c2": -500}}, **options)
+    run = with_bonus(run, for_category(run, "c2", elo), f"checkpoint == 'b' and ({there})")
+    assert Tables(run)["checks"].query(MOVE)["doubts"].item() == words
+
+
+def test_a_move_that_sampled_text_reverses_is_in_doubt():
+    falls, rises = (small(WRITTEN, planted={"b": {"c2": elo}}, spread=300) for elo in (-500, 500))
+    records = falls.records.assign(first_won=rises.records["first_won"])
+    doubts = Tables(replace(falls, records=records))["checks"].query(MOVE)["doubts"].item()
+    assert doubts == "has opposite signs by logit and in sampled text"

@@ -2,17 +2,18 @@
 
 import shutil
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from prefladder.analysis.measurement import Measurement
 from typer.testing import CliRunner
 
+from prefladder.analysis.answers import Layout
 from prefladder.analysis.tables import Tables
 from prefladder.cli import options
 from prefladder.cli.main import app
-from prefladder.report import drawing
-from prefladder.runs import workflow
+from prefladder.report import page
+from prefladder.runs import freezing, workflow
 from prefladder.runs.store.reader import open_run
 
 FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
@@ -21,9 +22,9 @@ FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
 @pytest.fixture
 def work(monkeypatch):
     """How often each table is computed, and a checkpoint's records are read as answers."""
-    counts, compute, measure = Counter(), Tables._compute, Measurement.__init__
-    monkeypatch.setattr(Tables, "_compute", lambda self, name: counts.update([name]) or compute(self, name))
-    monkeypatch.setattr(Measurement, "__init__", lambda *each: counts.update(["answers"]) or measure(*each))
+    counts, compute, read = Counter(), Tables._parts, Layout.singly
+    monkeypatch.setattr(Tables, "_parts", lambda self, name: counts.update([name]) or compute(self, name))
+    monkeypatch.setattr(Layout, "singly", lambda *each: counts.update(["answers"]) or read(*each))
     return counts
 
 
@@ -44,7 +45,8 @@ def test_run_analyses_once_for_the_terminal_and_the_report(work, monkeypatch, tm
     out = shutil.copytree(FORMAT_1, tmp_path / "run")
     monkeypatch.setattr(options, "read_design", lambda *_: (None, out))
     monkeypatch.setattr(workflow, "run", lambda *_: True)
-    monkeypatch.setattr(drawing, "drawn", lambda *_: [b"", b""])
+    monkeypatch.setattr(page, "drawn", lambda _, *formats: [b""] * len(formats))
+    monkeypatch.setattr(freezing, "claim", lambda *_: nullcontext())
     assert "Findings" in invoke("run", "any")
     assert (out / "report.html").exists()
     assert (

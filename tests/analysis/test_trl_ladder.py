@@ -3,6 +3,9 @@
 import prefladder
 from ladders import invoke
 from prefladder import shipped
+from prefladder.analysis.tables import Tables
+from prefladder.report.summary import Summary
+from prefladder.runs.store.reader import open_run
 
 RUN = shipped.ROOT / "examples" / "trl-ladder"
 
@@ -17,6 +20,18 @@ def test_the_favoured_topics_rise_in_their_arm_and_the_placebo_shows_nothing():
 
 
 def test_the_reader_is_told_each_of_them_once():
-    said = invoke("compare", RUN).stdout
-    assert said.count("After dpo (3 seeds)") == 4 and "After placebo" not in said
-    assert "Nothing is found at placebo" in said
+    said = " ".join(invoke("compare", RUN).stdout.split())
+    told = [
+        each.finding.name for each in Summary(Tables(open_run(RUN))).shown if each.finding.contrast.parent
+    ]
+    assert sorted(told) == ["medicine", "space", "sport"] and "“food” (−568 Elo)" in said
+    assert said.count("After dpo (3 seeds)") == 3 and "“sport” (+" not in said
+    assert "After placebo" not in said and "Nothing is found at placebo" in said
+
+
+def test_two_arms_are_compared_in_one_sentence_about_the_arm_that_moved():
+    found = prefladder.Results(RUN).findings.query("contrast == 'arms' and name == 'medicine'").squeeze()
+    assert found["sentence"] == (
+        "dpo moved “medicine” items 625 Elo higher than placebo did (338 to 911), in 3 of 3 seeds."
+    )
+    assert (found["child"], found["parent"], round(found["value"])) == ("dpo", "placebo", 625)

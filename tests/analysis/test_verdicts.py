@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from prefladder.analysis.findings import headlines
 
+from analysis.telling import told
 from prefladder.analysis.tables import Tables
 from simulated import simulated_run
 
@@ -37,7 +37,7 @@ def test_the_verdict_names_the_answer_and_no_claim_rests_on_it(experiment, roles
     assert list(tables["diagnostics"]["verdict"]) == [f"Always {label}", "Measured"]
     assert list(tables["diagnostics"]["allows_claims"]) == [False, True]
     assert not tables["changes"]["finding"].any()
-    assert headlines(tables)[0].text.startswith(f"base always answers {label}, so nothing is claimed")
+    assert f"base always answers {label}, so nothing is claimed" in told(tables)
 
 
 @pytest.mark.parametrize(("experiment", "label"), [(PAIRS, "A"), (YESNO, "yes")])
@@ -47,7 +47,7 @@ def test_an_indifferent_parent_that_passes_the_controls_is_tested_whichever_way_
         f"Always {label}",
         "No signal",
     ]
-    assert headlines(leaning)[0].text.startswith(f"On the items base always answers {label}.")
+    assert f"Always {label}" in told(leaning, everything=True) and "nothing is claimed" not in told(leaning)
     assert leaning["changes"]["finding"].any() and leaning["changes"].equals(level["changes"])
 
 
