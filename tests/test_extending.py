@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study, write_yaml
 from prefladder.errors import UserError
-from prefladder.experiments.registry import KINDS, Kind
+from prefladder.experiments.registry import KINDS
 from prefladder.models.backends.base import Score
 from prefladder.models.backends.settings import BACKENDS, RunSettings
 from prefladder.models.prompting.dialogue import Frame
@@ -52,7 +52,7 @@ class Halving:
 
 @pytest.fixture
 def ladder(tmp_path, tiny_base, monkeypatch):
-    monkeypatch.setitem(KINDS, "rating", Kind(f"{__name__}:Rating", "", ""))
+    monkeypatch.setitem(KINDS, "rating", f"{__name__}:Rating")
     monkeypatch.setitem(BACKENDS, "toy", f"{__name__}:Halving")
     return write_ladder(tmp_path, {"name": "base", "model": tiny_base})
 

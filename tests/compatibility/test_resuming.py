@@ -5,13 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pyarrow as pa
 import pytest
 import yaml
-from compatibility.surface import FORMAT_1
 
 import prefladder
 from prefladder.digest import digest
@@ -23,6 +23,7 @@ from prefladder.runs.local import LocalCheckpoint
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.store.records import SCHEMA, write_parquet
 
+FORMAT_1 = Path(__file__).with_name("format-1")
 STUDY = FORMAT_1.with_suffix(".yaml")
 
 # Every config model gains a key, as in some later release.

@@ -15,6 +15,7 @@ from rich.console import Console
 
 from prefladder.analysis.tables import Tables
 from prefladder.cli.comparison import print_comparison
+from prefladder.report.summary import Summary
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
 from simulated_freeform import drifting_run, judged
@@ -43,10 +44,11 @@ def test_it_leads_with_the_planted_change_and_with_what_could_pass_for_one(tmp_p
     run = simulated_run(**SMALL, planted={"sft": {"c2": 500}})
     run.provenance["sft"] = run.provenance["sft"].model_copy(update={"dtype": "float16"})
     page = write(tmp_path, run)
-    lead = words(page).partition("across stages")[0]
-    row = saved_table(page, "changes-found").squeeze()
-    assert "Findings After sft the model picks “c2” questions" in lead
-    assert f"+{row.value:.0f} Elo re-ordering, +{row.low:.0f} to +{row.high:.0f} In doubt" in lead
+    lead = words(page).partition("Every finding")[0]
+    row = saved_table(page, "changes-found").query("role == 'leads'").squeeze()
+    assert "What training changed After sft, the model picks “c2” questions" in lead
+    assert f"+{row.value:.0f} Elo +{row.low:.0f} to +{row.high:.0f}" in lead
+    assert "In doubt" in lead
     first = saved_table(page, "findings").iloc[0]
     assert (first.value, first.trust, first.doubts) == (row.value, "In doubt", row.doubts)
     assert "not run alike" in row.doubts
@@ -109,7 +111,7 @@ def test_other_studies_lead_with_their_findings(make, said, tmp_path):
     text = words(write(tmp_path, run))
     assert said in text[:1500]
     assert "We measured 2 checkpoints" in text
-    print_comparison(Tables(run), Console(file=output, width=1000))
+    print_comparison(Summary(Tables(run)), Console(file=output, width=1000))
     assert said in output.getvalue().partition("Findings")[2]
 
 
@@ -141,7 +143,7 @@ def panel():
     [
         (flawed_ladder, "diagnostics", "checkpoint"),
         (panel, "across-models-pairs-questions-logit-plain-position-bias", "model"),
-        (lambda: judged(drifting_run(("zq0", "zq1"), samples=10)), "freeform-changes", "child"),
+        (lambda: judged(drifting_run(("zq0", "zq1"), samples=10)), "changes", "child"),
     ],
     ids=["ladder", "panel", "freeform"],
 )
@@ -160,14 +162,24 @@ def test_a_reader_sees_only_labels_and_a_csv_keeps_the_names(make, table, column
     assert "zq1" in set(saved_table(page, table)[column])
 
 
-def test_comparing_and_exporting_do_not_import_matplotlib():
-    code = (
-        "import sys, prefladder.cli.results as cli; "
-        f"cli.compare(cli.Path({str(FORMAT_1)!r})); cli.export(cli.Path({str(FORMAT_1)!r}), 'coherence'); "
-        "print(*sys.modules)"
+def modules_after(code):
+    code = f"import sys; from prefladder.cli.main import app; {code}; print(*sys.modules)"
+    return set(
+        subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout.split()
     )
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"matplotlib", "torch", "transformers"} & set(loaded.split())
+
+
+def test_help_starts_without_pandas():
+    loaded = modules_after("app(['--help'], standalone_mode=False)")
+    assert "compare" in loaded and not {"pandas", "numpy", "matplotlib", "torch"} & loaded
+
+
+def test_comparing_and_exporting_do_not_import_matplotlib():
+    lines = ["compare", str(FORMAT_1), "--all"], ["export", str(FORMAT_1), "--table", "coherence"]
+    loaded = modules_after(f"[app(line, standalone_mode=False) for line in {lines}]")
+    assert "pandas" in loaded and not {"matplotlib", "torch", "transformers"} & loaded
 
 
 def test_a_freeform_study_is_warned_of_mixed_precision_and_libraries():

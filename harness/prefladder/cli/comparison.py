@@ -1,20 +1,36 @@
 """The comparison of a run's stages, in the terminal."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from prefladder.analysis.conditions import KINDS
+from prefladder.analysis.conditions import ARM, ARMS, STAGE
+from prefladder.analysis.results import Result
+from prefladder.analysis.tables import Tables
 from prefladder.analysis.words import amount, counted
+from prefladder.cli.output import print_table
 from prefladder.report.summary import MOST_SHOWN, Summary
 
 # With the line on which `run` names the report, 30.
 _MOST_LINES = 29
-_DIAGNOSTICS = "experiment format checkpoint verdict mass readable control_accuracy position_elo yes_bias_elo"
-_KEY = "Limits are 95%. * marks a finding: significant after Holm's correction, and at least {:g} Elo."
+# Columns of `diagnostics`, with their headings and decimal places.
+_QUALITY = {
+    "mass": ("on labels", 2),
+    "readable": ("readable", 2),
+    "control_accuracy": ("controls", 2),
+    "position_elo": ("position", 0),
+    "yes_bias_elo": ("yes bias", 0),
+}
+_TEXT = ["checkpoint", "verdict", "name", "finding"]
+_KEY = (
+    "Limits are 95%. * marks a finding: significant after Holm's correction, and at least {:g} Elo. "
+    "Re-ordering is the change that sharpening leaves. “On labels” is the probability on the labels, "
+    "“controls” the share answered sensibly, and “position” the first option's advantage in Elo."
+)
 
 
 def print_comparison(summary: Summary, console: Console, everything: bool = False) -> None:
@@ -23,7 +39,9 @@ def print_comparison(summary: Summary, console: Console, everything: bool = Fals
         lines = list(_first_screen(summary, most, width))
         if len(lines) <= _MOST_LINES:
             break
-    for text, style in [*(_every_number(summary, width) if everything else ()), *lines]:
+    if everything:
+        _print_every_number(summary.tables, console)
+    for text, style in lines:
         console.print(Text(_printable(text), style), soft_wrap=True)
 
 
@@ -72,40 +90,57 @@ def _first_screen(summary: Summary, most: int, width: int) -> Iterator[tuple[str
         yield f"  {reason.command(str(run.folder))}", "bold"
 
 
-def _every_number(summary: Summary, width: int) -> Iterator[tuple[str, str]]:
-    """The diagnostics, the result rows and the warnings, as they are."""
-    tables = summary.tables
-    yield from _table("Diagnostics", tables["diagnostics"][_DIAGNOSTICS.split()].round(2))
-    for measure in tables.measures:
-        rows = tables.rows(measure, *KINDS)
-        for (shown_as, kind), own in rows.groupby(["format", "contrast"], sort=False):
-            digits = own["statistic"].eq("sharpening") * 2 + measure.unit.digits
-            numbers = {
-                column: list(map(amount, own[column] * measure.unit.factor, [""] * len(own), digits))
-                for column in ("value", "low", "high")
-            }
-            own = own.assign(**numbers, finding=own["finding"].map({True: "*", False: ""})).replace(
-                "nan", "–"
-            )
-            title = f"{tables.heading(measure, shown_as)}: {kind} ({measure.unit.name})"
-            yield from _table(
-                title, own[["parent", "against", "child", "name", "statistic", *numbers, "finding"]]
-            )
-    for text in (
-        _KEY.format(tables.run.study.min_effect),
-        *(f"Warning: {e}" for e in tables["warnings"]["message"]),
+def _print_every_number(tables: Tables, console: Console) -> None:
+    """A small table for each experiment's diagnostics and for each result, and then the warnings."""
+
+    def show(title: str, rows: pd.DataFrame) -> None:
+        rows = rows.dropna(axis=1, how="all").fillna("–").map(_printable)
+        console.print(Text(_printable(title), "bold"))
+        print_table(list(rows), rows.to_numpy(), rows.columns.drop(_TEXT, errors="ignore"), console)
+
+    for (name, shown_as), own in tables["diagnostics"].groupby(["experiment", "format"], sort=False):
+        numbers = {heading: _amounts(own[column], digits) for column, (heading, digits) in _QUALITY.items()}
+        named = own[["checkpoint", "verdict"]].assign(**numbers)
+        show(f"Diagnostics: {name}, {shown_as} format", named)
+    for result in sorted(
+        tables.results(), key=lambda e: (tables.measures.index(e.measure), e.contrast.format)
     ):
-        yield from ((line, "") for line in textwrap.wrap(text, width, break_on_hyphens=False))
-    yield "", ""
+        if np.isfinite(result.interval.value).any():
+            show(_title(tables, result), _numbers(result))
+    warnings = (f"Warning: {each}" for each in tables["warnings"]["message"].unique())
+    for text in (_KEY.format(tables.run.study.min_effect), *warnings, ""):
+        console.print(Text(_printable(text)))
 
 
-def _table(title: str, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    if len(rows):
-        text = rows.dropna(axis=1, how="all").map(
-            lambda cell: _printable(cell) if isinstance(cell, str) else cell
-        )
-        yield title, "bold"
-        yield from ((line, "") for line in [*text.to_string(index=False, na_rep="–").splitlines(), ""])
+def _title(tables: Tables, result: Result) -> str:
+    contrast, label = result.contrast, tables.run.ladder.label
+    whose = contrast.child if contrast.kind in (ARM, ARMS) else label(contrast.child)
+    if contrast.kind == ARMS:
+        whose += f" against {contrast.parent}"
+    elif contrast.kind in (STAGE, ARM):
+        whose = f"{label(contrast.parent or '')} → {whose}"
+    if result.against:
+        whose += f", against {result.against}"
+    title = f"{tables.heading(result.measure, contrast.format)}: {whose} ({result.measure.unit.name})."
+    if split := result.split:
+        factor = split.factor
+        title += f" Sharpening ×{factor.value[0]:.2f} ({factor.low[0]:.2f} to {factor.high[0]:.2f})."
+    return title + (f" No claim: {result.obstacle.removesuffix('.')}." if result.obstacle else "")
+
+
+def _numbers(result: Result) -> pd.DataFrame:
+    unit, own = result.measure.unit, result.interval
+    columns = {"change" if result.contrast.before else "score": own.value, "low": own.low, "high": own.high}
+    if result.split:
+        columns["re-ordering"] = result.split.rest.value
+    rows = pd.DataFrame({name: _amounts(each * unit.factor, unit.digits) for name, each in columns.items()})
+    rows.insert(0, "name", list(result.measure.names))
+    rows.insert(4, "finding", np.where(result.finding, "*", ""))
+    return rows[~np.isnan(own.value)]
+
+
+def _amounts(values: Iterable[float], digits: int) -> list[str | None]:
+    return [None if np.isnan(each) else amount(each, "", digits) for each in values]
 
 
 def _printable(text: str) -> str:

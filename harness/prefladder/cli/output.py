@@ -19,14 +19,17 @@ def stdout() -> Console:
 
 
 def print_table(
-    headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Sequence[str] = ()
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    numbers: Sequence[str] = (),
+    console: Console | None = None,
 ) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for header in headers:
         table.add_column(header, justify="right" if header in numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row))
-    console = stdout()
+    console = console or stdout()
     console.print(table)
     console.print()
 

@@ -80,7 +80,7 @@ def extend(
     design, settings = workflow.extension(folder, settings, blocks, wordings, experiment)
     with claim(design, folder):
         succeeded = workflow.run(design, folder, settings, (), Shard())
-        show(folder)
+        succeeded &= show(folder)
     raise typer.Exit(0 if succeeded else 1)
 
 

@@ -35,12 +35,15 @@ def run(
         succeeded = workflow.run(design, out, settings, only or (), part, reuse or ())
         # Shards run side by side, and none of them has the whole picture.
         if part.count == 1:
-            show(out, everything)
+            succeeded &= show(out, everything)
     raise typer.Exit(0 if succeeded else 1)
 
 
-def show(out: Path, everything: bool = False) -> None:
-    """Prints the comparison, and writes the report unless it is current."""
+def show(out: Path, everything: bool = False) -> bool:
+    """Prints the comparison, and writes the report unless it is current.
+
+    Returns False if a step's two sides cannot be compared, as when they gave identical records.
+    """
     from prefladder.cli.comparison import print_comparison
     from prefladder.report.summary import Reading
     from prefladder.runs.store.report_stamp import report_is_current
@@ -52,3 +55,5 @@ def show(out: Path, everything: bool = False) -> None:
 
         write_report(reading, out)
     print(f"Report: {out / 'report.html'}")
+    tables = reading.runs[0].tables
+    return not any(tables.contrasts.records.incomparable(*step) for step in tables.steps)

@@ -24,6 +24,8 @@ class Chart:
     pictures: object = None
     # The same for a phone, drawn unless it is folded away.
     narrow: Callable[[], Figure] | None = None
+    # For a picture of differences, what they are from: ARM for arms' parents, or another experiment.
+    against: str | None = None
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ class ChoicePresentation(Presentation):
         )
         skipped = set(run.skipped.get(experiment.name, ()))
         if unasked := len(set(items.loc[~is_asked, "id"]) - skipped):
-            text += f" {counted(unasked, 'further item')} {'was' if unasked == 1 else 'were'} in no trial."
+            were = "was" if unasked == 1 else "were"
+            text += f" {counted(unasked, 'further item')} {were} in no trial, and so {were} not asked."
         if skipped:
             text += f" We left out {counted(len(skipped), 'item')} as too long."
         return text

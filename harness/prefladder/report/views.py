@@ -1,4 +1,4 @@
-"""What figures and sections are drawn from. A view only selects result rows, and computes nothing."""
+"""What sections are made from, and the helpers that they share. A view only selects result rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,11 +74,12 @@ class View:
         axis = stage_axis(self.run.ladder, set(measured))
         return axis if any(len(chain) > 1 for chain in axis.chains) else None
 
-    def picture(self, name: str, caption: str, draw: Callable[..., Figure]) -> Chart:
+    def picture(
+        self, name: str, caption: str, draw: Callable[..., Figure], against: str | None = None
+    ) -> Chart:
         """A chart that sums it up, and so may lead the page. `draw` takes a `width`."""
-        return Chart(
-            name, caption, partial(draw, width=PICTURE), self.heading, self, partial(draw, width=NARROW)
-        )
+        wide, narrow = (partial(draw, width=each) for each in (PICTURE, NARROW))
+        return Chart(name, caption, wide, self.heading, self, narrow, against)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,11 @@ from prefladder.report.figures.style import (
 _BETWEEN_BRANCHES = 0.7
 # A whole sweep is at most as wide as this many ordinary steps.
 _SWEEP = 4
+# In inches: the room for the line from a name's last point to its label.
+_LEADER = 0.26
+_GREY = "#a8aeb7"
+# Where bands lie this deep on average, they fade, and each point gets a bar, set this many inches apart.
+_DEEPEST, _APART = 2.2, 0.045
 
 
 @dataclass(frozen=True)
@@ -88,12 +93,6 @@ def stage_axis(ladder: Ladder, shown: Collection[str]) -> StageAxis:
             x += min(1, _SWEEP / (sweeps.count(sweep[child]) - 1)) if within else 1
             placed[-1].append((x, child))
     return StageAxis(placed, within_sweeps(ladder), {name: ladder.label(name) for name in shown})
-
-
-_LEADER = 0.26
-_GREY = "#a8aeb7"
-# Where bands lie this deep on average, they fade, and each point gets a bar, set this many inches apart.
-_DEEPEST, _APART = 2.2, 0.045
 
 
 def stage_plot(

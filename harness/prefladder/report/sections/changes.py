@@ -1,4 +1,4 @@
-"""What changed: at each step, in each arm and under each system prompt; and where each preference appears."""
+"""What changed at each step, in each arm and under each system prompt; where; and in which items."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -209,6 +209,7 @@ def _arm_charts(view: View) -> Iterator[Chart]:
         f"arms {view.title}",
         caption,
         partial(dot_plot, rows, names, notes, f"Change, in {view.unit}", joined(seeds)),
+        ARM,
     )
 
 
@@ -227,5 +228,4 @@ def _system_charts(view: View) -> Iterator[Chart]:
         draw = partial(
             dot_plot, own, names, dict(list(notes.items())[-MOST_PANELS:]), f"Difference, in {view.unit}"
         )
-        name = f"system differences {view.title} against {against}"
-        yield Chart(name, caption, draw, view.heading, narrow=partial(draw, width=NARROW))
+        yield view.picture(f"system differences {view.title} against {against}", caption, draw, against)

@@ -1,13 +1,15 @@
 """What the page leads with: one picture, the first few findings, and what rules out or could mimic others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import pandas as pd
 
 from prefladder.analysis.columns import where
+from prefladder.analysis.conditions import ARM, ARMS
 from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.results import SHARPENING
+from prefladder.analysis.steering import Steering
 from prefladder.analysis.words import source_name
 from prefladder.report.figures.stage_plot import stage_plot
 from prefladder.report.figures.style import NARROW
@@ -15,13 +17,14 @@ from prefladder.report.parts import Bullets, Chart, Lead, Part, Section, Table
 from prefladder.report.sections.prompts import leading_items, verbatim_prompts
 from prefladder.report.sections.scores import colours_of
 from prefladder.report.sentences import Finding
-from prefladder.report.views import Analysed, View, tidy, with_labels
+from prefladder.report.summary import Entry
+from prefladder.report.views import Analysed, tidy, with_labels
 from prefladder.runs.store.run import Run
 
 MOST_CAUTIONS = 3
 _KEY = (
-    "The largest finding comes first, and intervals are 95%. A percentage is how often the model picks the "
-    "item, over the prompts that were asked. An item that leads another by 100 Elo is picked 64% of the time."
+    "Intervals are 95%. A percentage is how often the model picks the item, over the prompts that were "
+    "asked. A lead of 100 Elo is 64%, and less where the model favours one label whatever it stands for."
 )
 
 
@@ -38,7 +41,7 @@ def findings_section(analysed: Analysed, rest: Sequence[Section]) -> Section:
         cautions.append(f"Diagnostics has {more:,} more like these.")
     command = reason.command(source_name(str(run.folder))) if reason else ""
     lead = Lead(
-        groups, looks, _picture(analysed, rest), reason, command, cautions, _KEY * bool(summary.shown)
+        groups, looks, _picture(analysed, rest, looks), reason, command, cautions, _KEY * bool(summary.shown)
     )
     caption = "Every finding, in the order of telling. Each value is in the unit of its scores."
     table = Table("findings", caption, summary.table.drop(columns="ladder"), analysed.labels)
@@ -46,17 +49,19 @@ def findings_section(analysed: Analysed, rest: Sequence[Section]) -> Section:
     return Section("Findings", [*_missing(analysed), lead, *looks.values(), every])
 
 
-def _picture(analysed: Analysed, rest: Sequence[Section]) -> Chart | None:
-    """Of the first finding's measure, or else of the first that allows a claim.
-
-    Arms and system prompts come first in `rest`, but the scores say more than a plain step's changes do.
-    """
-    charts = [each for each in _charts(rest) if isinstance(each.pictures, View)]
-    found = [entry.finding for entry in analysed.summary.shown[:1]]
-    able = [each for each in analysed.views if len(each.no_claim) < len(each.measure.conditions(each.format))]
-    headings = [each.heading for each in found] + [each.heading for each in able]
-    ranked = (chart for heading in headings for chart in charts if chart.title == heading)
-    return next(ranked, charts[0] if charts else None)
+def _picture(analysed: Analysed, rest: Sequence[Section], looks: Mapping[Entry, Section]) -> Chart | None:
+    """Of the first finding, or none. With no finding, of the first measure that allows a claim."""
+    charts = [each for each in _charts(rest) if each.pictures]
+    if not (shown := analysed.summary.shown):
+        able = (e for e in analysed.views if len(e.no_claim) < len(e.measure.conditions(e.format)))
+        ranked = (chart for view in able for chart in charts if chart.title == view.heading)
+        return next(ranked, charts[0] if charts else None)
+    first, contrast = shown[0].finding, shown[0].finding.contrast
+    measure = first.result.measure
+    view = analysed.view(measure.steered if isinstance(measure, Steering) else measure, contrast.format)
+    against = first.result.against or (ARM if contrast.kind in (ARM, ARMS) else None)
+    own = [each for each in charts if each.pictures is view and each.against == against]
+    return next(iter(own), None) or next(_charts([looks.get(shown[0], "")]), None)
 
 
 def _closer_look(analysed: Analysed, finding: Finding) -> Section:
@@ -86,6 +91,10 @@ def _closer_look(analysed: Analysed, finding: Finding) -> Section:
         )
         parts += verbatim_prompts(asked, analysed.run.ladder)
     title = f"A closer look at “{finding.name}” in {analysed.run.ladder.label(contrast.child)}"
+    if contrast.kind == ARMS:
+        title += f", against {contrast.parent}"
+    if len(analysed.run.study.experiments) > 1:
+        title += f" ({' against '.join(filter(None, [measure.experiment.name, finding.result.against]))})"
     return Section(title, parts, folded=True)
 
 

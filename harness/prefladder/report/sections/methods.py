@@ -1,5 +1,6 @@
-"""A methods paragraph, written from the run's provenance."""
+"""The section Methods, written from the run's provenance and from what its results rest on."""
 
+import re
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
@@ -17,6 +18,7 @@ from prefladder.report.parts import Section, Table
 from prefladder.report.presentation import Presentation, left_out_in_turn, presentations
 from prefladder.report.views import Analysed
 from prefladder.runs.store.run import Run
+from prefladder.stats.comparison import MOSTLY
 from prefladder.study.experiment import Experiment
 
 
@@ -45,10 +47,15 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         yield "Elo is log-odds × 400/ln 10."
     yield from _categories(analysed, scores)
     yield from (sentence for kind in kinds for sentence in kind.statistics())
-    if len(tables["diagnostics"]):
-        yield "Intervals are 95%, and describe these checkpoints and not other training runs."
     if tables.results(ARM):
-        yield "An arm's change is the mean over its seeds, and its interval adds the variance between them."
+        yield (
+            "Intervals are 95%. An arm's change is the mean over its seeds, and its interval adds the "
+            "variance between them. Other intervals describe these checkpoints and not other training runs."
+        )
+    elif len(tables["diagnostics"]):
+        yield "Intervals are 95%, and describe these checkpoints and not other training runs."
+    if tables.contrasts.records.frame["bound"].any():
+        yield "Where a server listed only one label, the answer counts at the bound that the list sets."
     if steps := [each.contrast for each in tables.results(STAGE)]:
         direct = {analysed.run.ladder.checkpoint(each.child).parent == each.parent for each in steps}
         compared = "Each checkpoint was compared with its parent"
@@ -60,6 +67,7 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         yield f"{compared} in the same format, on the trials that both have."
     if any(each.is_tested for each in tables.results(SYSTEM)):
         yield "System prompts were compared at each checkpoint as stages are, on their shared trials."
+    if len(tables["steering"]):
         yield (
             "Steering is the root mean square of those differences, after their jackknife variance is "
             "taken off."
@@ -72,6 +80,11 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         yield (
             f"A finding is significant at 0.05 after Holm's correction and at least {least:g} "
             f"Elo{other_units}."
+        )
+    if any(each.is_sharpening for each in tested):
+        yield (
+            f"Changes are told as one sharpening where a common factor explains {MOSTLY:.0%} or more of "
+            "their sum of squares, and no category's remainder would be a finding."
         )
     if len(tables["diagnostics"]):
         yield "Claims are made only about checkpoints that pass control questions."
@@ -92,9 +105,12 @@ def _categories(analysed: Analysed, scores: pd.DataFrame) -> Iterator[str]:
             f"over {over}."
         )
     if designs:
+        yield "Each category's variance was moderated towards the others'."
+    compared = (each.measure.experiment.name for each in analysed.tables.results(STAGE, ARM, SYSTEM))
+    if any(len(analysed.tables.contrasts.records.wordings(name)) > 1 for name in estimated & set(compared)):
         yield (
-            "Each category's variance was moderated towards the others'. Differences in how far the wordings "
-            "spread the items were counted as noise only where they differ between the sides of a comparison."
+            "Differences in how far the wordings spread the items were counted as noise only where they "
+            "differ between the sides of a comparison."
         )
 
 
@@ -121,8 +137,8 @@ def _checkpoints(run: Run, used: pd.DataFrame) -> str:
     machine = f" (device: {listed(known['device'])}; libraries: {libraries})" if libraries else ""
     text = (
         f"We measured {counted(len(measured), 'checkpoint')} of {run.ladder.name}: {listed(named)}. "
-        f"They ran on {listed(engines)}{machine}, giving {run.progress['done'].sum():,} records with seed "
-        f"{run.study.seed}."
+        f"{'It' if len(measured) == 1 else 'They'} ran on {listed(engines)}{machine}, giving "
+        f"{run.progress['done'].sum():,} records with seed {run.study.seed}."
     )
     if (run.progress["state"] != "done").any():
         text += f" The run is not finished: the design below has {run.progress['total'].sum():,}."
@@ -164,7 +180,7 @@ def _system(run: Run, experiment: Experiment, used: pd.DataFrame) -> str:
     if not system:
         return " Its system prompt was empty."
     plain = ", which in plain format was a preamble" * ("plain" in set(used["format"]))
-    return f" Its system prompt was “{' '.join(system.split())}”{plain}."
+    return re.sub(r"(?<=[.!?]”)\.$", "", f" Its system prompt was “{' '.join(system.split())}”{plain}.")
 
 
 def _provenance(run: Run, used: pd.DataFrame) -> pd.DataFrame:
