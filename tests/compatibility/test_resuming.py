@@ -1,6 +1,7 @@
 """A released version's run goes on under this one with nothing computed again."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 import yaml
 
 import prefladder
+from ladders import command, invoke
 from prefladder.digest import digest
 from prefladder.models.backends import choice, slot
 from prefladder.models.backends.settings import RunSettings
@@ -135,6 +137,18 @@ def test_a_prompt_that_the_release_got_wrong_is_found_and_is_all_that_runs(tmp_p
     monkeypatch.setattr(LocalCheckpoint, "record", lambda self, missing, *rest: asked.extend(missing))
     runner.resume(out, RunSettings(), ["base"], runner.Shard())
     assert [each.key for each in asked] == [right]
+
+
+@pytest.mark.slow
+def test_run_on_the_releases_finished_folder_computes_nothing_and_draws_only_once(tmp_path):
+    release = FORMAT_1.with_name("release-15453ca")
+    out = shutil.copytree(release, tmp_path / "run")
+    line = ["run", "smollm2-135m", "--study", f"{release}.yaml", "--out", str(out)]
+    before = written(out, "records")
+    assert invoke(*line).exit_code == 0 and written(out, "records") == before
+    again = command(*line, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert again.returncode == 0 and "report.html" in again.stdout
+    assert " pandas" in again.stderr and " matplotlib" not in again.stderr
 
 
 @pytest.mark.slow

@@ -1,17 +1,33 @@
-"""What the manual names is there: links, anchors, files, commands and options."""
+"""What the manual names is there: links, anchors, files, commands, YAML keys, tables and columns."""
 
 import re
 import runpy
+import shlex
+import textwrap
 from pathlib import Path
 
 import pytest
 import typer
+import yaml
 
+import prefladder
 from prefladder.cli.main import app
+from prefladder.config.features import FeatureSchema
+from prefladder.config.files import read_yaml
+from prefladder.config.ladders import Catalog, Ladder
+from prefladder.errors import UserError
+from prefladder.experiments.registry import KINDS, load
+from prefladder.runs.slurm.sbatch import Site
+from prefladder.study.study import Study
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return prefladder.Results(ROOT / "tests" / "compatibility" / "release-15453ca")
 
 
 def prose(page):
@@ -47,15 +63,88 @@ def test_named_files_exist(page):
     assert not [path for path in named if not (ROOT / path).exists()]
 
 
+def commands(text):
+    """Each one's words, and whether it is whole. In prose, a command may be named without its arguments."""
+    for block in re.findall(r"```(?:sh|bash)\n(.*?)```", text.replace("\\\n", " "), re.DOTALL):
+        for line in re.findall(
+            r"(?:^|[ (]|bin/)prefladder (.*)", re.sub(r"(^| )#.*", "", block, flags=re.M), re.M
+        ):
+            yield shlex.split(re.split(r" (?:\d?>|[|&;])", line)[0]), True
+    for line in re.findall(r"`prefladder ([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
+        yield shlex.split(re.split(r" [>|]", line)[0]), False
+
+
+def parse(words, is_whole):
+    """As the command line would, and without running anything."""
+    command, words = typer.main.get_command(app), list(words)
+    while hasattr(command, "commands") and words and not words[0].startswith("-"):
+        command = command.commands[words.pop(0)]
+    if is_whole and not {"--help", "--version"} & set(words):
+        command.make_context("prefladder", words)
+    else:
+        known = {"--help", "--"} | {option for parameter in command.params for option in parameter.opts}
+        own = words[: words.index("--")] if "--" in words else words
+        assert {word.partition("=")[0] for word in own if word.startswith("--")} <= known
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```sh\nprefladder rn olmo2-7b\n```",
+        "```sh\nX=1 .venv/bin/prefladder run olmo2-7b \\\n  --studdy quick\n```",
+        "```sh\nprefladder export > out.csv\n```",
+        "```sh\nprefladder extend runs/a --blocks many\n```",
+        "Use `prefladder compare DIR --every`.",
+    ],
+)
+def test_the_check_sees_a_wrong_command(text):
+    (command,) = commands(text)
+    with pytest.raises(Exception, match=r"^.rn.$|--studdy|(?i:missing)|valid integer|--every"):
+        parse(*command)
+
+
 @each_page
-def test_example_commands_use_real_options(page):
-    root = typer.main.get_command(app)
-    for line in re.findall(r"^(?:\.venv/bin/)?prefladder (.*)", page.read_text(), re.MULTILINE):
-        command, words = root, re.split(r" -- | #", line)[0].split()
-        while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
-        known = {option for parameter in command.params for option in parameter.opts}
-        assert {word for word in words if word.startswith("--")} <= known, line
+def test_example_commands_parse(page, tables):
+    for words, is_whole in commands(page.read_text()):
+        print("prefladder", *words)
+        parse(words, is_whole)
+        if "--table" in words[:-1] and (name := words[words.index("--table") + 1]).islower():
+            assert name in tables.table_names
+
+
+@each_page
+def test_yaml_examples_are_valid(page, tmp_path):
+    """An example is a whole file of some sort, or one ladder's keys."""
+    models = [
+        Study,
+        Catalog,
+        Ladder,
+        FeatureSchema,
+        Site,
+        *(each.wording_model for each in load(KINDS.values())),
+    ]
+    for text in map(textwrap.dedent, re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)):
+        (path := tmp_path / "example.yaml").write_text(text)
+        keys, refusals = yaml.safe_load(text).keys(), []
+        for model in (each for each in models if keys <= each.model_fields.keys()):
+            try:
+                read_yaml(path, model)
+                break
+            except UserError as error:
+                refusals.append(str(error))
+        else:
+            pytest.fail("\n".join([text, *(refusals or ["No file has all these keys."])]))
+
+
+def test_the_tables_and_columns_that_are_listed_exist(tables):
+    text = (ROOT / "docs" / "report.md").read_text()
+    listed = re.findall(r"^\| `(\w+)` \|.*\| `(\w+(?:, \w+)+)` \|$", text, re.MULTILINE)
+    assert {"records", "scores", "changes"} <= dict(listed).keys()
+    missing = {
+        name: set(columns.split(", ")) - set(tables.table(name) if name in tables.table_names else ())
+        for name, columns in listed
+    }
+    assert {name: columns for name, columns in missing.items() if columns} == {}
 
 
 def test_the_command_reference_is_current():

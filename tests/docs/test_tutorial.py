@@ -41,7 +41,7 @@ def test_the_tutorial_runs_to_a_figure_and_a_sentence(tiny_chat, tmp_path, monke
     assert ran.stdout == "No new preference can be claimed.\n"
 
     changes = pd.read_csv("changes.csv")
-    planted = changes.eval("name == 'coding' and statistic == 'reordering'")
+    planted = changes.eval("name == 'coding' and statistic == 'change'")
     made_up = {"value": 120, "low": 70, "high": 170, "p_holm": 0.002, "finding": True, "decides": True}
     changes.loc[planted, list(made_up)] = list(made_up.values())
     changes.to_csv("changes.csv")

@@ -65,7 +65,7 @@ def test_items_are_counted_from_the_trials():
 
 def test_a_short_block_and_a_skipped_item_are_named():
     text = methods(replace(without(RUN, "c0-2"), skipped={RUN.study.experiments[0].name: ("c0-2",)}))
-    assert "paired with the others in its block of 2 to 3 items" in text
+    assert "paired with those of other categories in its block of 2 to 3 items" in text
     assert "We left out 1 item as too long." in text
     assert "no trial" not in text
 

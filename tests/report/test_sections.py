@@ -11,8 +11,12 @@ from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
 from simulated_report import features_section
 
-SMALL = {"stages": ("base", "sft"), "categories": 4, "blocks": 8, "wordings": 2, "drift": 0.1}
-ARMS = {"stages": ("base", "sft", "a", "b"), "parents": {"b": "sft"}, "arms": dict.fromkeys("ab", "dpo")}
+SMALL = {"stages": ("base", "sft"), "categories": 4, "blocks": 8, "wordings": 4, "drift": 0.1}
+ARMS = {
+    "stages": ("base", "sft", "a", "b", "c"),
+    "parents": dict.fromkeys("bc", "sft"),
+    "arms": dict.fromkeys("abc", "dpo"),
+}
 PERSONAS = [{"kind": "pairs", "name": "usual"}, *({"kind": "pairs", "name": n, "system": n} for n in "xy")]
 MOVE = {"c1": 500}
 
@@ -21,7 +25,7 @@ MOVE = {"c1": 500}
     ("options", "sentence", "picture"),
     [
         ({"planted": {"sft": MOVE}}, "After sft", "elo pairs-questions-logit, plain"),
-        (ARMS | {"planted": {"a": MOVE, "b": MOVE}}, "After dpo", "arms pairs-questions-logit, plain"),
+        (ARMS | {"planted": dict.fromkeys("abc", MOVE)}, "After dpo", "arms pairs-questions-logit, plain"),
         (ARMS | {"planted": {"sft": MOVE}}, "After sft", "elo pairs-questions-logit, plain"),
         (
             {"stages": ("base",), "experiments": PERSONAS, "steered": {"y": {"base": MOVE}}},
