@@ -100,9 +100,9 @@ def test_a_study_that_is_handled_in_parts_asks_and_records_the_same(ladder, comp
     assert order == sorted(order)
     computed.clear()
     for limit in (
-        "prompting.encoder._CUT_AT_ONCE",
-        "runner.requests._SORTED_AT_ONCE",
-        "runner.local._REQUESTS_AT_ONCE",
+        "models.prompting.encoder._CUT_AT_ONCE",
+        "runs.requests._SORTED_AT_ONCE",
+        "runs.local._REQUESTS_AT_ONCE",
     ):
         monkeypatch.setattr(f"prefladder.{limit}", 7)
     in_parts = run(ladder, only=["base"], out="parts").records
