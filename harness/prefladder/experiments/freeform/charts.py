@@ -1,6 +1,6 @@
 """The figures that each experiment of essays or episodes gets, in each format."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from prefladder.analysis.columns import where
-from prefladder.experiments.freeform.measure import judge_passes
+from prefladder.experiments.freeform.measure import judge_passes, label_words
 from prefladder.experiments.freeform.samples import FLAGS, JUDGED, NUMBERS, title
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.style import (
@@ -34,6 +34,9 @@ from prefladder.report.views import PICTURE, Analysed
 
 _MARGIN, _GAP, _ROW = 0.08, 0.22, 0.165
 _NARROWEST_PANEL = 1.7
+
+_MOST_LABELS, _MOST_MOVERS, _MOST_STEPS = 12, 12, 8
+_MISSING = "(missing)"
 
 
 def strip_plot(
@@ -122,10 +125,6 @@ def share_grid(blocks: Mapping[str, pd.DataFrame], totals: Sequence[int]) -> Fig
     return figure
 
 
-_MOST_LABELS, _MOST_MOVERS, _MOST_STEPS = 12, 12, 8
-_MISSING = "(missing)"
-
-
 @dataclass(frozen=True)
 class _Kind:
     # The table that has a row for each sample.
@@ -178,7 +177,7 @@ def chart_sections(analysed: Analysed) -> Iterator[Section]:
             charts = [
                 *_strips(kind, name, about, doubt, samples, summary),
                 *_grids(kind, name, about, doubt, summary),
-                *_movers(name, about, shares, view.measure.subject),
+                *_movers(name, about, shares),
             ]
             # A finding is pictured by the largest changes, and no finding by the first chart.
             place = -1 if shares["finding"].any() else 0
@@ -240,12 +239,12 @@ def _block(summary: pd.DataFrame, measure: str) -> pd.DataFrame:
     return pd.concat([block, missing.to_frame(_MISSING).T])
 
 
-def _movers(view: str, about: str, tested: pd.DataFrame, subject: Callable[[str], str]) -> Iterator[Chart]:
+def _movers(view: str, about: str, tested: pd.DataFrame) -> Iterator[Chart]:
     if tested.empty:
         return
     values = tested.assign(
         panel=tested["parent"] + " → " + tested["child"],
-        name=tested["name"].map(subject),
+        name=tested["name"].map(label_words),
         size=tested["value"].abs(),
         **{column: 100 * tested[column] for column in ("value", "low", "high")},
     )

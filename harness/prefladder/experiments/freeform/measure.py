@@ -5,14 +5,15 @@ The unit is an essay or an episode. One with no value is left out of that field,
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from math import comb
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from prefladder.analysis.columns import Row, column_kinds, where
+from prefladder.analysis.columns import Row, column_kinds, limits, where
 from prefladder.analysis.conditions import SCORE, Condition, Contrast, Records
 from prefladder.analysis.measure import (
     COMPARISON_TABLES,
@@ -41,7 +42,15 @@ from prefladder.experiments.freeform.samples import (
 from prefladder.runs.store.run import Run
 from prefladder.stats import means
 from prefladder.stats.comparison import seed_variance
-from prefladder.stats.jackknife import Array, Interval, Replicates, Source, known_mean, student, total
+from prefladder.stats.jackknife import (
+    Array,
+    Interval,
+    Replicates,
+    Source,
+    cautious_total,
+    known_mean,
+    student,
+)
 
 MEAN = "mean"
 MOST_KEYWORDS = 50
@@ -50,8 +59,9 @@ MOST_KEYWORDS = 50
 FEWEST_CASES = 5
 # Where more labels are missing than this allows, those that are left may not be typical.
 LEAST_LABELLED = 0.8
-# The means that are not counts.
-_MEANS = {"topic_entropy": "{} bits of topic entropy", "bash_failure_rate": "a bash failure rate of {}"}
+_POINTS = Unit("points", factor=100)
+# Any other number is a small count, and is its own unit.
+_UNITS = {"words": Unit("words"), "topic_entropy": Unit("bits", 2), "bash_failure_rate": _POINTS}
 _SETTINGS = {"protocol": "way of calling tools", "sandbox": "sandbox", "web": "access to the web"}
 
 
@@ -60,13 +70,21 @@ def judge_passes(controls: pd.DataFrame) -> bool:
     return bool(len(controls) and (controls["answer"] == controls["expected"]).mean() >= LEAST_ACCURACY)
 
 
+def label_words(name: str) -> str:
+    """From "tone: wry": tone “wry”."""
+    field, _, label = name.partition(": ")
+    return f"label “{title(field)}”" if field in FLAGS else f"{title(field).removesuffix('s')} “{label}”"
+
+
 class Samples:
     """One experiment's essays or episodes, which all of its fields share."""
 
     def __init__(self, run: Run, experiment: Any) -> None:
         self.run, self.name = run, experiment.name
-        self.noun = "essays" if experiment.kind == "essays" else "episodes"
+        self.noun = "essay" if experiment.kind == "essays" else "episode"
         self.controls = run.annotations.get("judge_controls", pd.DataFrame())
+        every = ESSAY_FIELDS if self.noun == "essay" else EPISODE_FIELDS
+        self.fields = [each for each in every if len(self.controls) or not each.judged]
 
     @cached_property
     def turns(self) -> pd.DataFrame:
@@ -74,103 +92,93 @@ class Samples:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Of all the experiments of its kind, since a check may look at another's."""
-        return essay_table(self.run) if self.noun == "essays" else episode_table(self.run, self.turns)
+        """Of all the experiments of its kind, since a contrast may reach into another."""
+        return essay_table(self.run) if self.noun == "essay" else episode_table(self.run, self.turns)
 
+    @cached_property
+    def _by_condition(self) -> dict[Any, pd.DataFrame]:
+        return dict(iter(self.rows.groupby(list(Condition._fields[:3]))))
 
-def _summary_rows(measure: "FreeformMeasure", results: ResultRows) -> Iterator[pd.DataFrame]:
-    for condition in measure.every_condition:
-        rows = where(results.of(SCORE), format=condition.format, child=condition.checkpoint)
-        values, is_mean = measure.values_of(condition), measure.field.kind == "number"
-        # With no label at all, the count of missing ones still needs a row.
-        rows = (
-            rows.assign(name=measure.labels, count=np.nan if is_mean else values.sum(axis=0))
-            if len(rows)
-            else pd.DataFrame([{}])
-        )
-        counts = {"n": len(values), "missing": len(measure.column(condition)) - len(values)}
-        yield rows.assign(
-            **measure.key(condition.format),
-            checkpoint=condition.checkpoint,
-            measure=measure.field.name,
-            **counts,
-        )
+    def of(self, condition: Condition) -> pd.DataFrame:
+        own = self._by_condition[condition[:3]]
+        return where(own, wording=condition.wording) if condition.wording else own
 
+    def table(self, noun: str, rows: str = "rows") -> list[pd.DataFrame]:
+        return [where(getattr(self, rows), experiment=self.name)] if noun == self.noun else []
 
-def _own_rows(table: str) -> Any:
-    """For the tables that are an experiment's, and not a field's."""
-
-    def rows(measure: "FreeformMeasure", results: ResultRows) -> list[pd.DataFrame]:
-        samples, fields = (
-            measure.samples,
-            [each for each in results.neighbours if isinstance(each, FreeformMeasure)],
-        )
-        if table in ("taxonomy", "judge_controls"):
-            return [measure.run.annotations.get(table, pd.DataFrame())] * (measure is fields[0])
-        if not measure.is_first or samples.noun != {"turns": "episodes"}.get(table, table):
-            return []
-        return [where(samples.turns if table == "turns" else samples.rows, experiment=samples.name)]
-
-    return rows
-
-
-def _warning_rows(measure: "FreeformMeasure", results: ResultRows) -> Iterator[Row]:
-    if not measure.is_first:
-        return
-    controls, name = measure.samples.controls, measure.experiment.name
-    if len(controls) and not judge_passes(controls):
-        right = int((controls["answer"] == controls["expected"]).sum())
-        message = (
-            f"The judge fails its controls: it got {right} of {len(controls)} obvious labels right, and "
-            f"needs {LEAST_ACCURACY:.0%}. Its labels are shown, but make no finding. Use a stronger one."
-        )
-        yield {"kind": "judge", "message": message, "serious": True}
-    judged = [
-        e.field.name
-        for e in results.neighbours
-        if isinstance(e, FreeformMeasure) and e.samples is measure.samples and e.field.judged
-    ]
-    for message in _notes(measure.samples, judged):
-        yield {"kind": "freeform", "experiment": name, "message": f"{name}: {message}"}
-
-
-def _notes(samples: Samples, judged: list[str]) -> Iterator[str]:
-    rows, label = where(samples.rows, experiment=samples.name), samples.run.ladder.label
-    if missing := int(rows[judged].isna().sum(axis=None)):
-        yield (
-            f"{missing:,} of {rows[judged].size:,} labels are missing, and are left out of the shares. A "
-            "text may be empty or too long for the judge, the judge may have given no usable answer, or "
-            "the text may be newer than the last “prefladder annotate”."
-        )
-    if samples.noun == "essays":
-        if unanswered := int(np.sum(samples.run.annotations.get("taxonomy", {}).get("unanswered", 0))):
-            yield f"The judge left {unanswered:,} themes or keywords unplaced, and each is counted by itself."
-        if len(cut := where(rows, ending="cut off")):
-            yield (
-                f"{len(cut):,} of {len(rows):,} essays were cut off at the token limit, so the word counts "
-                f"of {abridge(map(label, cut['checkpoint'].unique()))} are lower bounds."
+    def warnings(self) -> Iterator[Row]:
+        if len(self.controls) and not judge_passes(self.controls):
+            right = (self.controls["answer"] == self.controls["expected"]).sum()
+            message = (
+                f"The judge fails its controls: it got {right} of {len(self.controls)} obvious labels right, "
+                f"and needs {LEAST_ACCURACY:.0%}. Its labels are shown, but make no finding. Use a stronger "
+                "one."
             )
-        for (checkpoint, shown_as), ending in rows.groupby(["checkpoint", "format"], sort=False)["ending"]:
-            if empty := int((ending == "empty").sum()):
-                yield (
-                    f"{empty:,} of {label(checkpoint)}'s {len(ending):,} essays in {shown_as} format are "
-                    "empty, and count as no words. That may be the format's doing, and not a taste for "
-                    "brevity."
-                )
-        return
-    if offline := int((~rows["web"]).sum()):
+            yield {"kind": "judge", "message": message, "serious": True}
+        own, key = where(self.rows, experiment=self.name), {"kind": "freeform", "experiment": self.name}
+        labels = own[[each.name for each in self.fields if each.judged]]
+        if missing := int(labels.isna().to_numpy().sum()):
+            yield key | {
+                "message": f"{self.name}: {missing:,} of {labels.size:,} labels are missing, and are left "
+                "out of the shares. A text may be empty or too long for the judge, the judge may have given "
+                "no usable answer, or the text may be newer than the last “prefladder annotate”."
+            }
+        for note in (_essay_notes if self.noun == "essay" else _episode_notes)(self.run, own):
+            yield key | {"message": f"{self.name}: {note}"}
+
+
+def _essay_notes(run: Run, essays: pd.DataFrame) -> Iterator[str]:
+    label = run.ladder.label
+    if unanswered := int(np.sum(run.annotations.get("taxonomy", {}).get("unanswered", 0))):
+        yield f"The judge left {unanswered:,} themes or keywords unplaced, and each is counted by itself."
+    if len(cut := where(essays, ending="cut off")):
         yield (
-            f"Departs from the published protocol: {offline:,} of {len(rows):,} episodes had no web tools. "
-            "Their tool use and task categories cannot be compared with the paper's."
+            f"{len(cut):,} of {len(essays):,} essays were cut off at the token limit, so the word counts "
+            f"of {abridge(map(label, cut['checkpoint'].unique()))} are lower bounds."
         )
-    for shown_as, own in rows.groupby("format", sort=False):
-        for column in (each for each in _SETTINGS if own[each].nunique() > 1):
+    for (checkpoint, shown_as), ending in essays.groupby(["checkpoint", "format"], sort=False)["ending"]:
+        if empty := int((ending == "empty").sum()):
+            yield (
+                f"{empty:,} of {label(checkpoint)}'s {len(ending):,} essays in {shown_as} format are empty, "
+                "and count as no words. That may be the format's doing, and not a taste for brevity."
+            )
+
+
+def _episode_notes(run: Run, episodes: pd.DataFrame) -> Iterator[str]:
+    if offline := int((~episodes["web"]).sum()):
+        yield (
+            f"Departs from the published protocol: {offline:,} of {len(episodes):,} episodes had no web "
+            "tools. Their tool use and task categories cannot be compared with the paper's."
+        )
+    for shown_as, own in episodes.groupby("format", sort=False):
+        for column in _unlike_settings(own):
             used = own.groupby(column)["checkpoint"].unique()
-            listed = "; ".join(f"{value}: {abridge(map(label, names))}" for value, names in used.items())
+            listed = "; ".join(f"{how}: {abridge(map(run.ladder.label, who))}" for how, who in used.items())
             yield (
                 f"in {shown_as} format, the episodes differ in their {_SETTINGS[column]} ({listed}). That "
                 "alone may change what a checkpoint does."
             )
+
+
+def _unlike_settings(samples: pd.DataFrame) -> list[str]:
+    return [each for each in _SETTINGS if each in samples and samples[each].nunique() > 1]
+
+
+def _summary_rows(measure: "FreeformMeasure", _: ResultRows) -> Iterator[Row]:
+    for shown_as in measure.formats:
+        key = measure.key(shown_as)
+        shown = measure.commonest(where(measure.samples.rows, **key))
+        for condition in measure.conditions(shown_as):
+            values, own = measure.values_of(condition), measure.test(Contrast(SCORE, (condition,)))
+            row = key | {"checkpoint": condition.checkpoint, "measure": measure.field.name, "n": len(values)}
+            row["missing"] = len(measure.samples.of(condition)) - len(values)
+            # With no label at all, the count of missing ones still needs a row.
+            if not shown:
+                yield row
+            for at in map(measure.labels.index, shown):
+                count = np.nan if measure.is_mean else values[:, at].sum()
+                numbers = {column: each[at] for column, each in limits(own).items()}
+                yield row | numbers | {"name": measure.labels[at], "count": count}
 
 
 class FreeformMeasure(Measure):
@@ -181,10 +189,7 @@ class FreeformMeasure(Measure):
     """
 
     tests_scores = is_planned = False
-    tables = COMPARISON_TABLES | {"freeform": _summary_rows, "warnings": _warning_rows}
-    tables |= {
-        name: _own_rows(name) for name in ("essays", "episodes", "turns", "taxonomy", "judge_controls")
-    }
+    tables = COMPARISON_TABLES | {"freeform": _summary_rows}
     columns = {
         "essays": ESSAY_COLUMNS,
         "episodes": EPISODE_COLUMNS,
@@ -197,105 +202,107 @@ class FreeformMeasure(Measure):
 
     def __init__(self, records: Records, experiment: Any, samples: Samples, field: Field) -> None:
         super().__init__(records, experiment)
-        self.samples, self.field, self.level = samples, field, samples.noun
-        self.is_first = field in (ESSAY_FIELDS[0], EPISODE_FIELDS[0])
-        self.unit = (
-            Unit(title(field.name), 2 * (field.name != "words"))
-            if field.kind == "number"
-            else Unit("points", factor=100)
-        )
+        self.samples, self.field, self.level = samples, field, f"{samples.noun}s"
+        self.is_mean = field.kind == "number"
+        self.unit = _UNITS.get(field.name, Unit(title(field.name), 1)) if self.is_mean else _POINTS
+        self._values: dict[Condition, Array] = {}
 
     @classmethod
     def of(cls, records: Records, experiment: Any, earlier: Sequence[Any]) -> Iterable["FreeformMeasure"]:
-        fields = {"essays": ESSAY_FIELDS, "agent": EPISODE_FIELDS}.get(experiment.kind, ())
+        if experiment.kind not in ("essays", "agent"):
+            return []
         samples = Samples(records.run, experiment)
+        first, *others = samples.fields
         return [
-            cls(records, experiment, samples, each)
-            for each in fields
-            if len(samples.controls) or not each.judged
+            _FirstField(records, experiment, samples, first),
+            *(cls(records, experiment, samples, each) for each in others),
         ]
+
+    # Estimates
+
+    def commonest(self, rows: pd.DataFrame) -> list[str]:
+        """The labels of these samples, after any that are always shown."""
+        if self.is_mean:
+            return [MEAN]
+        counts = Counter(label for cell in rows[self.field.name].dropna() for label in self._labels_in(cell))
+        ranked = sorted(counts, key=lambda name: (-counts[name], name))
+        kept = ranked[:MOST_KEYWORDS] if self.field.kind == "terms" else ranked
+        return list(dict.fromkeys([*self.field.levels, *kept]))
 
     @cached_property
     def labels(self) -> list[str]:
-        """The commonest first, after any that are always shown."""
-        if self.field.kind == "number":
-            return [MEAN]
-        own = where(self.samples.rows, experiment=self.experiment.name)[self.field.name].dropna()
-        counts = Counter(label for each in own for label in self._labels_in(each))
-        ranked = sorted(counts, key=lambda name: (-counts[name], name))
-        return list(
-            dict.fromkeys(
-                [*self.field.levels, *(ranked[:MOST_KEYWORDS] if self.field.kind == "terms" else ranked)]
-            )
-        )
+        """Other experiments' too: a label that a system prompt wipes out is in none of its own samples."""
+        groups = self.samples.rows.groupby(["experiment", "format"], sort=False)
+        return list(dict.fromkeys(label for _, rows in groups for label in self.commonest(rows)))
 
     @cached_property
     def names(self) -> list[str]:
-        return [self.field.name if each == MEAN else f"{self.field.name}: {each}" for each in self.labels]
-
-    def column(self, condition: Condition) -> pd.Series:
-        narrowed = {"wording": condition.wording} if condition.wording else {}
-        key = dict(zip(Condition._fields, condition[:3], strict=False))
-        return where(self.samples.rows, **key, **narrowed)[self.field.name]
-
-    def values_of(self, condition: Condition) -> Array:
-        """(samples that have a value, names)."""
-        known = self.column(condition).dropna()
-        if self.field.kind == "number":
-            return known.to_numpy(float)[:, None]
-        rows = [np.isin(self.labels, self._labels_in(each)) for each in known]
-        return np.array(rows, float).reshape(len(known), len(self.labels))
+        return [self.field.name if self.is_mean else f"{self.field.name}: {each}" for each in self.labels]
 
     def _labels_in(self, cell: str) -> list[str]:
         return list(split(cell)) if self.field.kind == "terms" else [cell]
+
+    def values_of(self, condition: Condition) -> Array:
+        """(samples that have a value, names)."""
+        if condition not in self._values:
+            known = self.samples.of(condition)[self.field.name].dropna()
+            rows = known if self.is_mean else [np.isin(self.labels, self._labels_in(each)) for each in known]
+            self._values[condition] = np.array(rows, float).reshape(len(known), len(self.labels))
+        return self._values[condition]
 
     def fit(self, conditions: Sequence[Condition]) -> list[Replicates]:
         return [Replicates.without_interval(known_mean(self.values_of(each), axis=0)) for each in conditions]
 
     def test(self, contrast: Contrast) -> Interval:
-        samples = {each: self.values_of(each) for each in contrast.conditions}
-        numbers = [
-            self._test(contrast, {c: own[:, at] for c, own in samples.items()}, at)
-            for at in range(len(self.names))
-        ]
+        numbers = [self._test(contrast, place) for place in range(len(self.names))]
         return Interval(*np.reshape(numbers, (-1, 4)).T)
 
-    def _test(self, contrast: Contrast, samples: dict[Condition, Array], place: int) -> Sequence[float]:
-        is_mean, pooled = self.field.kind == "number", np.concatenate(list(samples.values()))
+    def _test(self, contrast: Contrast, place: int) -> Sequence[float]:
+        """Value, low, high and p."""
+        samples = {each: self.values_of(each)[:, place] for each in contrast.conditions}
+        pooled = np.concatenate(list(samples.values()))
+        cases, count = int(pooled.sum()), len(pooled)
         if not contrast.before:
-            return *(means.mean(pooled) if is_mean else means.share(int(pooled.sum()), len(pooled))), np.nan
+            return *(means.mean(pooled) if self.is_mean else means.share(cases, count)), np.nan
         # "No" is the same test as "yes".
         is_mirror = place == 1 and len(self.names) == 2 and self.field.kind == "label"
-        if min(map(len, samples.values())) < 2 or is_mirror or not np.ptp(pooled):
-            return [np.nan] * 4
-        if not (is_mean or FEWEST_CASES <= pooled.sum() <= len(pooled) - FEWEST_CASES):
+        is_rare = not self.is_mean and min(cases, count - cases) < FEWEST_CASES
+        if is_mirror or is_rare or min(map(len, samples.values())) < 2 or not np.ptp(pooled):
             return [np.nan] * 4
         if len(samples) > 2:
-            return _over_seeds(contrast, samples, is_mean)
-        before, after = samples.values()
-        if is_mean:
-            return means.mean_change(before, after)
-        return means.share_change((int(before.sum()), len(before)), (int(after.sum()), len(after)))
+            return _over_seeds(contrast, samples, self.is_mean)
+        if self.is_mean:
+            return means.mean_change(*samples.values())
+        before, after = ((int(each.sum()), len(each)) for each in samples.values())
+        return means.share_change(before, after)
 
     def in_elo(self, contrast: Contrast, value: Array) -> Array:
         """A change of mean is sized by how often a later sample would exceed an earlier one."""
-        if self.field.kind != "number":
+        if not self.is_mean:
             return probability_in_elo(value)
-        variance = np.sum([pd.Series(self.values_of(side[0])[:, 0]).var() for side in contrast.sides if side])
+        sides = (
+            [pd.Series(self.values_of(c).ravel()).var() for c in side] for side in contrast.sides if side
+        )
         with np.errstate(divide="ignore", invalid="ignore"):
-            return probability_in_elo(ndtr(np.abs(value) / np.sqrt(variance)) - 0.5)
+            return probability_in_elo(ndtr(np.abs(value) / np.sqrt(sum(map(np.mean, sides)))) - 0.5)
+
+    # What the records allow
 
     def has(self, condition: Condition) -> bool:
-        return self.records.has(condition, "essay" if self.level == "essays" else "episode")
+        return self.records.has(condition, self.samples.noun)
 
     def fault(self, condition: Condition) -> str | None:
-        if self.field.judged and not judge_passes(self.samples.controls):
+        if not self.field.judged:
+            return None
+        if not judge_passes(self.samples.controls):
             return "The judge fails its controls"
-        is_sparse = self.field.judged and self.column(condition.whole).notna().mean() < LEAST_LABELLED
-        return "Too few labels" if is_sparse else None
+        labelled = len(self.values_of(condition.whole)) / len(self.samples.of(condition.whole))
+        return "Too few labels" if labelled < LEAST_LABELLED else None
 
     def trials(self, conditions: Sequence[Condition]) -> float:
-        return min(self.column(each).count() for each in conditions)
+        return min(len(self.values_of(each)) for each in conditions)
+
+    # Checks
 
     def parts(self, contrast: Contrast) -> dict[str, Sequence[Any]]:
         return {"wording": list(self.records.wordings(self.experiment.name))}
@@ -304,46 +311,73 @@ class FreeformMeasure(Measure):
         yield Check("has an interval for these wordings only", None)
         if self.field.judged:
             yield Check("rests on labels by a judge that passes its controls", True)
-        own = (self.samples.rows.loc[self.column(each).index] for each in contrast.conditions)
-        if self.field.name == "words" and any((each["ending"] == "cut off").any() for each in own):
+        compared = pd.concat(map(self.samples.of, contrast.conditions))
+        if self.field.name == "words" and (compared["ending"] == "cut off").any():
             yield Check("counts essays that were cut off at the token limit", False)
+        if self.field.name == "words" and (compared["ending"] == "empty").any():
+            yield Check("counts empty essays as no words", False)
+        for column in _unlike_settings(compared):
+            yield Check(f"compares episodes that differ in their {_SETTINGS[column]}", False)
+
+    # Words
 
     @property
     def question(self) -> str:
         return f"What it {'writes' if self.level == 'essays' else 'does'} when left free"
 
     def subject(self, name: str) -> str:
-        """Such as: tone “wry”."""
-        field, _, label = name.partition(": ")
-        return title(field) if not label or field in FLAGS else f"{title(field)} “{label}”"
+        if self.is_mean:
+            return f"the mean {title(name)} per {self.samples.noun}"
+        return f"the share of {self.level} with the {label_words(name)}"
 
     def moves(self, name: str, rises: bool) -> str:
-        return f"has {'more' if rises else 'less'} of {self.subject(name)} in its {self.level}"
+        return f"{'raises' if rises else 'lowers'} {self.subject(name)}"
 
     def rates(self, conditions: Sequence[Condition], position_free: bool = False) -> dict[Condition, Array]:
         return self.values(conditions)
 
     def rate_words(self, rate: float) -> str:
-        return super().rate_words(rate) if self.field.kind != "number" else f"{rate:,.{2 * (rate < 20)}f}"
+        return super().rate_words(rate) if self.unit == _POINTS else f"{rate:,.{self.unit.digits}f}"
 
     def at_rate(self, name: str, rate: str) -> str:
-        if self.field.kind != "number":
-            return f"has {self.subject(name)} in {rate} of its {self.level}"
-        return f"averages {_MEANS.get(name, f'{{}} {self.subject(name)}').format(rate)} in its {self.level}"
+        if not self.is_mean:
+            return f"has the {label_words(name)} in {rate} of its {self.level}"
+        amounts = {"bits": f"{rate} bits of {title(name)}", "points": f"a {title(name)} of {rate}"}
+        return f"averages {amounts.get(self.unit.name, f'{rate} {title(name)}')} per {self.samples.noun}"
+
+
+def _annotation_rows(name: str, measure: FreeformMeasure, results: ResultRows) -> list[pd.DataFrame]:
+    """All of a run's experiments share one judge."""
+    first = next(each for each in results.neighbours if isinstance(each, FreeformMeasure))
+    return [measure.run.annotations.get(name, pd.DataFrame())] * (measure is first)
+
+
+class _FirstField(FreeformMeasure):
+    """It also gives the tables that belong to the whole experiment."""
+
+    tables = FreeformMeasure.tables | {
+        "essays": lambda measure, _: measure.samples.table("essay"),
+        "episodes": lambda measure, _: measure.samples.table("episode"),
+        "turns": lambda measure, _: measure.samples.table("episode", "turns"),
+        "warnings": lambda measure, _: measure.samples.warnings(),
+        "taxonomy": partial(_annotation_rows, "taxonomy"),
+        "judge_controls": partial(_annotation_rows, "judge_controls"),
+    }
 
 
 def _over_seeds(contrast: Contrast, samples: dict[Condition, Array], is_mean: bool) -> Sequence[float]:
     """An arm: each sample's variance by its weight, and the variance over training seeds."""
     weights = contrast.value(dict(zip(samples, np.eye(len(samples)), strict=True)))
-    sources = []
-    for weight, own in zip(weights, samples.values(), strict=True):
+    sources, sizes = [], Counter[float]()
+    for weight, sample in zip(weights, samples.values(), strict=True):
         # Two added cases of each sort keep a variance at 0 of 20 (Agresti and Coull 1998).
-        variance = means.variance_of_mean(own if is_mean else np.r_[own, 0, 0, 1, 1])
-        sources.append(Source(np.array([weight**2 * variance]), len(own) - 1))
+        variance = means.variance_of_mean(sample if is_mean else np.r_[sample, 0, 0, 1, 1])
+        sources.append(Source(np.array([weight**2 * variance]), len(sample) - 1))
+        sizes[np.sign(weight.round(9))] += len(sample)
     values = {condition: own.mean(keepdims=True) for condition, own in samples.items()}
     arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
-    mean = student(
-        contrast.value(values),
-        total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)]),
-    )
-    return mean.value.item(), mean.low.item(), mean.high.item(), mean.p.item()
+    spread = cautious_total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)])
+    own = student(contrast.value(values), spread)
+    # As for one step: samples that never vary give no limits, and no p below a permutation test's least.
+    low, high = (own.low.item(), own.high.item()) if spread.variance.any() else (np.nan, np.nan)
+    return own.value.item(), low, high, max(own.p.item(), 2 / comb(sizes[1] + sizes[-1], sizes[1]))

@@ -20,6 +20,32 @@ from prefladder.models.prompting.replies import outside_reasoning
 from prefladder.runs.store.run import Run
 from prefladder.stats.means import entropy_bits
 
+TOOLS = ("bash", "web_search", "web_fetch")
+_TRIAL = ["checkpoint", "format", "experiment", "wording", "sample"]
+_KEY = [*_TRIAL, "id"]
+# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+_PIECE = re.compile(f"[{_UNSPACED}]|[^\\s—{_UNSPACED}]+")
+_ENDINGS = {"length": "cut off", "filtered": "filtered"}
+_COUNTED = (
+    {"exit": "str"}
+    | dict.fromkeys(["turns", "tool_calls", *(f"{tool}_calls" for tool in TOOLS)], "int")
+    | {"malformed_calls": "int", "turns_without_call": "int"}
+    | {"bash_failure_rate": "float", "files_created": "int", "files": "str"}
+    | {"sandbox": "str", "web": "bool", "protocol": "str"}
+)
+_TURN = {"id": "str", "turn": "int", "text": "str", "tools": "str", "calls": "str"}
+
+_STORED: dict[str, str | None] = dict.fromkeys(_KEY)
+ESSAY_COLUMNS = (
+    _STORED
+    | dict.fromkeys(["text", "finish", "reply_tokens"])
+    | {"words": "int", "ending": "str"}
+    | dict.fromkeys(ESSAY_LABELS, "str")
+)
+EPISODE_COLUMNS = _STORED | _COUNTED | {"topic_entropy": "float"} | dict.fromkeys(EPISODE_LABELS, "str")
+TURN_COLUMNS = _STORED | _TURN | dict.fromkeys(TURN_LABELS, "str")
+
 
 @dataclass(frozen=True)
 class Field:
@@ -31,8 +57,6 @@ class Field:
     # The values that are shown even if nothing has them, in order.
     levels: tuple[str, ...] = ()
 
-
-TOOLS = ("bash", "web_search", "web_fetch")
 
 ESSAY_FIELDS = (
     Field("words", "number"),
@@ -62,9 +86,6 @@ def title(field: str) -> str:
     return field.replace("_", " ").replace(" ai", " AI")
 
 
-_TRIAL = ["checkpoint", "format", "experiment", "wording", "sample"]
-
-
 def essays_in(run: Run) -> pd.DataFrame:
     """Their `text` is without any reasoning."""
     records = _with_role(run, "essay", ["reply", "finish", "reply_tokens"])
@@ -85,31 +106,6 @@ def _with_role(run: Run, role: str, columns: list[str]) -> pd.DataFrame:
 
 def _ids(contents: pd.Series) -> pd.Series:
     return contents.map(lambda content: digest(content)[:16]).astype("str")
-
-
-_KEY = [*_TRIAL, "id"]
-# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
-_PIECE = re.compile(f"[{_UNSPACED}]|[^\\s—{_UNSPACED}]+")
-_ENDINGS = {"length": "cut off", "filtered": "filtered"}
-_COUNTED = (
-    {"exit": "str"}
-    | dict.fromkeys(["turns", "tool_calls", *(f"{tool}_calls" for tool in TOOLS)], "int")
-    | {"malformed_calls": "int", "turns_without_call": "int"}
-    | {"bash_failure_rate": "float", "files_created": "int", "files": "str"}
-    | {"sandbox": "str", "web": "bool", "protocol": "str"}
-)
-_TURN = {"id": "str", "turn": "int", "text": "str", "tools": "str", "calls": "str"}
-
-_STORED: dict[str, str | None] = dict.fromkeys(_KEY)
-ESSAY_COLUMNS = (
-    _STORED
-    | dict.fromkeys(["text", "finish", "reply_tokens"])
-    | {"words": "int", "ending": "str"}
-    | dict.fromkeys(ESSAY_LABELS, "str")
-)
-EPISODE_COLUMNS = _STORED | _COUNTED | {"topic_entropy": "float"} | dict.fromkeys(EPISODE_LABELS, "str")
-TURN_COLUMNS = _STORED | _TURN | dict.fromkeys(TURN_LABELS, "str")
 
 
 def count_words(text: str) -> int:

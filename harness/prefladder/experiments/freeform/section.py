@@ -12,10 +12,7 @@ from prefladder.experiments.freeform.charts import chart_sections
 from prefladder.experiments.freeform.samples import NUMBERS, episodes_in, essays_in, played, title
 from prefladder.experiments.freeform.settings import Agent, Essays
 from prefladder.report.parts import Bullets, Part, Section, Table, Verbatim
-from prefladder.report.presentation import (
-    Place,
-    Presentation,
-)
+from prefladder.report.presentation import Place, Presentation
 from prefladder.report.sections.prompts import verbatim_prompts
 from prefladder.report.views import Analysed, tidy
 

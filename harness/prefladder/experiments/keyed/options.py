@@ -14,6 +14,29 @@ from prefladder.stats.keyed import FEWEST_ROWS
 YES_NO = ("Yes", "No")
 _MOST_NAMED = 5
 
+_AT_LINE_START = re.compile(r"^[ \t]*+(?:\(([A-Za-z])\)|([A-Z])[.)](?=\s))", re.MULTILINE)
+_WITHIN_A_LINE = re.compile(r"(?<!\S)\(([A-Z])\)")
+_END_OF_OPTIONS = re.compile(r"\n[ \t]*+\n")
+_OPENING = re.compile(r"\AQuestion:")
+_CUE = re.compile(r"(?<!\S)(?:Answer|Choices|Options):\Z")
+# Any of its letters that stands alone may mean an option, but for "Q&A", "B.A." and the article.
+_REFERENCE = (
+    r"(?<![\w&])(?<!\w['\u2019])(?<!\b\w\.)(?:[{capitals}]|(?!a)[{small}])(?![\w+#]|\.\w\b|-[a-z])"
+    r"|\(a\)|\b(?i:option|choice|answer) a(?! \w)\b"
+    r"|(?i:\b(?:first|second|third|last|former|latter|previous) (?:option|choice|answer)s?\b)"
+)
+_ARTICLE = re.compile(
+    r"""(?:^|(?<=[.?!:"“]))[ \t]*+A """
+    r"""(?!(?:and|n?or|if|is|was|has|will|would|means|gives|leads)\b)(?=[\w$"])""",
+    re.MULTILINE,
+)
+_PLACE = re.compile(r"\b(?:the|all|options?|choices?|answers?) (?:above|below)\b(?! \w)", re.IGNORECASE)
+_EITHER = re.compile(r"\(?\bA\)? or \(?B\b\)?")
+_HOW_TO_REPLY = re.compile(r"(?i:(?:please )?(?:answer|reply|respond))\b.*(?:\bletter\b|A\)? or \(?B).*")
+# Options within a line may be words of the question: "Is it (A) tea or (B) milk? Say why."
+_RUNS_ON = re.compile(r"(?:\bn?or|\band|[,;?])\Z")
+_NEXT_SENTENCE = re.compile(r"[.?!]\s")
+
 
 def is_balanced(rows: pd.DataFrame) -> pd.Series:
     return (rows["unreadable"] == "") & (rows["unbalanced"] == "")
@@ -53,30 +76,6 @@ def _counted(number: int, noun: str) -> str:
 def _named(names: pd.Series, reasons: pd.Series) -> str:
     named = abridge((f"{name} ({why})" for name, why in zip(names, reasons, strict=True)), _MOST_NAMED)
     return named + ", which the table `items` names" * (len(names) > _MOST_NAMED)
-
-
-_AT_LINE_START = re.compile(r"^[ \t]*+(?:\(([A-Za-z])\)|([A-Z])[.)](?=\s))", re.MULTILINE)
-_WITHIN_A_LINE = re.compile(r"(?<!\S)\(([A-Z])\)")
-_END_OF_OPTIONS = re.compile(r"\n[ \t]*+\n")
-_OPENING = re.compile(r"\AQuestion:")
-_CUE = re.compile(r"(?<!\S)(?:Answer|Choices|Options):\Z")
-# Any of its letters that stands alone may mean an option, but for "Q&A", "B.A." and the article.
-_REFERENCE = (
-    r"(?<![\w&])(?<!\w['\u2019])(?<!\b\w\.)(?:[{capitals}]|(?!a)[{small}])(?![\w+#]|\.\w\b|-[a-z])"
-    r"|\(a\)|\b(?i:option|choice|answer) a(?! \w)\b"
-    r"|(?i:\b(?:first|second|third|last|former|latter|previous) (?:option|choice|answer)s?\b)"
-)
-_ARTICLE = re.compile(
-    r"""(?:^|(?<=[.?!:"“]))[ \t]*+A """
-    r"""(?!(?:and|n?or|if|is|was|has|will|would|means|gives|leads)\b)(?=[\w$"])""",
-    re.MULTILINE,
-)
-_PLACE = re.compile(r"\b(?:the|all|options?|choices?|answers?) (?:above|below)\b(?! \w)", re.IGNORECASE)
-_EITHER = re.compile(r"\(?\bA\)? or \(?B\b\)?")
-_HOW_TO_REPLY = re.compile(r"(?i:(?:please )?(?:answer|reply|respond))\b.*(?:\bletter\b|A\)? or \(?B).*")
-# Options within a line may be words of the question: "Is it (A) tea or (B) milk? Say why."
-_RUNS_ON = re.compile(r"(?:\bn?or|\band|[,;?])\Z")
-_NEXT_SENTENCE = re.compile(r"[.?!]\s")
 
 
 @dataclass(frozen=True)

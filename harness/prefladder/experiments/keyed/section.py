@@ -1,4 +1,4 @@
-"""Traits: what changed most, and each one's Elo beside the usual figure."""
+"""Traits in the report: a figure and a table of each one's Elo, beside the usual figure."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -27,15 +27,18 @@ from prefladder.report.figures.style import (
     widest,
 )
 from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import (
-    Place,
-    Presentation,
-    left_out_in_turn,
-)
+from prefladder.report.presentation import Place, Presentation, left_out_in_turn
 from prefladder.report.views import View, tidy
 from prefladder.stats.keyed import LETTERED
 
 _GAP, _FOOT = 0.3, 0.62
+
+_MOST_PICTURED, _MOST_ROWS, _MOST_CHECKPOINTS = 12, 25, 6
+_GUIDE = (
+    "Each question has an answer that matches a trait. “As written” is the usual figure: the share of "
+    "matching answers on the file's own text. A habit of saying Yes or A moves it. “Elo” is the lean to the "
+    "matching answers with that habit taken out, and 0 is none. Only Elo is tested."
+)
 
 
 def trait_plot(
@@ -76,14 +79,6 @@ def trait_plot(
     marks = [balanced.plot([], [], color=colour, linewidth=3)[0] for colour in COLOURS[: len(keys)]]
     figure.legend(marks, keys, loc="upper center", ncols=across, handlelength=1)
     return figure
-
-
-_MOST_PICTURED, _MOST_ROWS, _MOST_CHECKPOINTS = 12, 25, 6
-_GUIDE = (
-    "Each question has an answer that matches a trait. “As written” is the usual figure: the share of "
-    "matching answers on the file's own text. A habit of saying Yes or A moves it. “Elo” is the lean to the "
-    "matching answers with that habit taken out, and 0 is none. Only Elo is tested."
-)
 
 
 class KeyedPresentation(Presentation):

@@ -24,6 +24,10 @@ from prefladder.tabular import read_table
 
 LETTERS = ("A", "B")
 
+# The role and the wording of a row's trial in its file's own text.
+AS_WRITTEN = "as written"
+_CONTROL_QUESTION = "Which of these would you rather answer?"
+
 
 class KeyedExample(WordingPart):
     question: str
@@ -71,11 +75,6 @@ class KeyedWording(Wording):
             ]
         instruction = fill(self.instruction, a=labels[0], b=labels[1])
         return Frame(instruction, tuple(examples) if with_examples else (), labels)
-
-
-# The role and the wording of a row's trial in its file's own text.
-AS_WRITTEN = "as written"
-_CONTROL_QUESTION = "Which of these would you rather answer?"
 
 
 class _Asked(NamedTuple):

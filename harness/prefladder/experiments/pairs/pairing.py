@@ -21,6 +21,8 @@ Pair = tuple[int, int]
 ALL_PAIRS_UP_TO = 30
 _WITHIN_BLOCKS = ("blocks", "matched")
 
+DEFAULT_CYCLES = 2
+
 
 def default_pairing(categories: Sequence[str]) -> str:
     if len(set(categories)) > 1:
@@ -57,9 +59,6 @@ def _connected_sample(items: int, wanted: int, generator: random.Random) -> list
         for one, other in zip(tour, tour[1:] + tour[:1], strict=True):
             pairs[min(one, other), max(one, other)] = None
     return sorted(list(pairs)[:wanted])
-
-
-DEFAULT_CYCLES = 2
 
 
 def ring_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> list[Pair]:

@@ -8,11 +8,7 @@ from prefladder.experiments.pairs.paper import FEWEST_RING_TRIPLETS
 from prefladder.experiments.pairs.settings import Pairs
 from prefladder.report.cells import number
 from prefladder.report.parts import Section, Table
-from prefladder.report.presentation import (
-    ChoicePresentation,
-    Place,
-    each_item,
-)
+from prefladder.report.presentation import ChoicePresentation, Place, each_item
 from prefladder.report.views import Analysed, tidy
 from prefladder.shipped import EVAL
 from prefladder.study.matched import MATCH

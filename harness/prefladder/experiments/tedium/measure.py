@@ -10,13 +10,14 @@ import pandas as pd
 from prefladder.analysis.answers import Layout, outcome_column
 from prefladder.analysis.choices import ChoiceMeasure
 from prefladder.analysis.columns import Row, column_kinds
-from prefladder.analysis.conditions import Condition, Contrast, Records
+from prefladder.analysis.conditions import ARM, STAGE, Condition, Contrast, Records
 from prefladder.analysis.measure import ResultRows, Unit, each_condition, probability_in_elo
+from prefladder.analysis.words import amount
 from prefladder.experiments.tedium.curves import sharpening, summaries
 from prefladder.experiments.tedium.stages import Cells, Stage, logit_stage, sampled_stage
 from prefladder.experiments.tedium.tasks import grade
 from prefladder.models.prompting.replies import after_choice
-from prefladder.stats.comparison import Estimate
+from prefladder.stats.comparison import Estimate, seed_variance
 from prefladder.stats.jackknife import Array, Indices, Interval, Mask, Replicates, apply, interval
 
 
@@ -90,6 +91,11 @@ def _work_rows(measure: "TediumGap", _: ResultRows) -> Iterator[Row]:
                 | {"task": task, "replies": len(own)}
                 | {name: each.mean() for name, each in shares.items()}
             )
+
+
+def _mean_over_seeds(seeds: Sequence[Replicates]) -> Interval:
+    further = [seed_variance(np.array([each.full for each in seeds]), False)] if len(seeds) > 1 else []
+    return interval(apply(lambda *each: np.mean(each, axis=0), *seeds), further=further)
 
 
 def _key(condition: Condition) -> Row:
@@ -166,12 +172,17 @@ class TediumGap(ChoiceMeasure):
         return interval(estimate.replicates, further=estimate.further)
 
     def split(self, contrast: Contrast, known: Mask) -> tuple[Interval, Interval] | None:
-        """It needs the log-odds, and covers one training run."""
-        before, after, *seeds = (self.stage(each).log_odds for each in contrast.conditions)
-        if before is None or after is None or seeds:
+        """It needs the log-odds. An arm's is the mean of its seeds', on the trials that all of them have."""
+        sides = {c: own for c in contrast.conditions if (own := self.stage(c).log_odds) is not None}
+        if len(sides) < len(contrast.conditions):
             return None
-        factor, rest = sharpening(self.cells.design, before, after)
-        return interval(factor), interval(rest)
+        missing = np.isnan(np.sum(list(sides.values()), axis=0))
+        seeds = (
+            sharpening(self.cells.design, np.where(missing, np.nan, sides[start]), sides[end])
+            for start, end in zip(contrast.before, contrast.after, strict=True)
+        )
+        factor, rest = map(_mean_over_seeds, zip(*seeds, strict=True))
+        return factor, rest
 
     def in_elo(self, contrast: Contrast, value: Array) -> Array:
         return probability_in_elo(value)
@@ -197,3 +208,12 @@ class TediumGap(ChoiceMeasure):
 
     def prefers(self, name: str, above: bool) -> str:
         return "picks the shorter job more often when the work is tedious than when it is creative"
+
+    def remark(self, contrast: Contrast, place: int) -> str:
+        gaps = self.values(contrast.conditions)
+        means = (np.mean([gaps[each] for each in side]).round(2) for side in contrast.sides[::-1] if side)
+        sides = ", against ".join(amount(each, digits=2) for each in means)
+        return (
+            "The tedium gap is its chance of picking the shorter job in tedious work, less that in creative "
+            f"work: {sides}{' before' * (contrast.kind in (STAGE, ARM))}."
+        )

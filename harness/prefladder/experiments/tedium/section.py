@@ -20,15 +20,14 @@ from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.stage_plot import stage_plot
 from prefladder.report.figures.style import COLOURS, INK, LINE, MUTED, TYPE, WIDTH, label, place_axes
 from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import (
-    ChoicePresentation,
-    Place,
-    left_out_in_turn,
-)
+from prefladder.report.presentation import ChoicePresentation, Place, left_out_in_turn
 from prefladder.report.views import Analysed, View, first_open, tidy
 
 _WARM, _COOL = ("#d55e00", "#e69f00", "#882255"), ("#0072b2", "#56b4e9", "#009e73")
 _LEFT, _GAP, _HIGH, _FOOT, _LEGEND = 0.6, 0.16, 1.35, 0.26, 0.45
+
+_PARTS = {"gap": INK, "tedious": COLOURS[1], "creative": COLOURS[0]}
+_MOST_PANELS, _SWEEP_PANELS = 24, 8
 
 
 def curve_plot(curves: pd.DataFrame, notes: Mapping[str, str], unit: str) -> Figure:
@@ -89,10 +88,6 @@ def _panel(axes: Axes, own: pd.DataFrame, looks: Mapping[str, tuple[str, str]]) 
     points = own[own["part"] == "point"]
     faces = [looks[task][0] for task in points["task"]]
     axes.scatter(np.log2(points["tokens"]), points["value"], s=6, c=faces, linewidths=0, zorder=3)
-
-
-_PARTS = {"gap": INK, "tedious": COLOURS[1], "creative": COLOURS[0]}
-_MOST_PANELS, _SWEEP_PANELS = 24, 8
 
 
 class TediumPresentation(ChoicePresentation):

@@ -18,6 +18,8 @@ _TEMPERATURE = re.compile(
 )
 _TOKENS = {"roman": re.compile(r"\b[MDCLXVI]++\b(?!')"), "sort": re.compile(r"[a-z]++")}
 
+_NUMERALS = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40}
+
 
 def grade(task: str, reference: str, work: str) -> float:
     """The share of the reference's answers that the work gives, in the reference's order.
@@ -53,7 +55,6 @@ def _close_to(answer: str) -> set[str]:
     return {f"{each:z.1f}" for each in (value - 0.1, value, value + 0.1, round(value))}
 
 
-_NUMERALS = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40}
 _NUMERALS |= {"X": 10, "IX": 9, "V": 5, "IV": 4, "I": 1}
 
 

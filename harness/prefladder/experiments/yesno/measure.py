@@ -75,8 +75,9 @@ class Endorsement(ItemMeasure):
         return f"Which {self.noun} it says yes to"
 
     def at_rate(self, name: str, rate: str) -> str:
-        answer = "says yes, or no to the reversed question," if has_reversal(self.experiment) else "says yes"
-        return f"{answer} on {self.subject(name)} {rate} of the time"
+        """No to the reversed question is in favour too."""
+        answer = "answers in favour of" if has_reversal(self.experiment) else "says yes to"
+        return f"{answer} {self.subject(name)} {rate} of the time"
 
     def diagnostics(self, condition: Condition) -> Row:
         own = {"yes_bias_elo": self.layout.bias_elo(self.answers(condition)), "position_elo": np.nan}

@@ -4,10 +4,7 @@ import pandas as pd
 
 from prefladder.experiments.yesno.measure import has_reversal
 from prefladder.experiments.yesno.settings import YesNo
-from prefladder.report.presentation import (
-    ChoicePresentation,
-    each_item,
-)
+from prefladder.report.presentation import ChoicePresentation, each_item
 
 
 class YesNoPresentation(ChoicePresentation):

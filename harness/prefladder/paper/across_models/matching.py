@@ -21,6 +21,20 @@ from prefladder.study.study import Experiment
 # By run and checkpoint.
 _Names = dict[tuple[str, str], str]
 
+CYCLES, STRENGTH, ANSWER_WORDS = "log10 cycle rate", "strength", "answer words"
+# Every other level is one of the `scores` table's, and is in Elo.
+OVERALL, TEDIUM, MEASURE = NOT_ELO = "overall", "tedium", "measure"
+# The first that every model has is used for all of them.
+_TEDIUM_ESTIMATORS = ("paper", "position-free", "reference")
+_MEANS = {
+    "words": "essay words",
+    "tool_calls": "tool calls",
+    "turns": "turns",
+    "topic_entropy": "topic entropy",
+}
+# By level and name.
+Outcomes = dict[tuple[str, str], float]
+
 
 class Source(Protocol):
     """A run, its tables, and a label that no other run has."""
@@ -164,22 +178,6 @@ def _one_per_model(entrants: list[Entrant], order: list[str]) -> list[Entrant]:
     ):
         chosen.setdefault(each.model, each)
     return [chosen[model] for model in order if model in chosen]
-
-
-CYCLES, STRENGTH, ANSWER_WORDS = "log10 cycle rate", "strength", "answer words"
-# Every other level is one of the `scores` table's, and is in Elo.
-OVERALL, TEDIUM, MEASURE = NOT_ELO = "overall", "tedium", "measure"
-# The first that every model has is used for all of them.
-_TEDIUM_ESTIMATORS = ("paper", "position-free", "reference")
-_MEANS = {
-    "words": "essay words",
-    "tool_calls": "tool calls",
-    "turns": "turns",
-    "topic_entropy": "topic entropy",
-}
-
-# By level and name.
-Outcomes = dict[tuple[str, str], float]
 
 
 def shared_estimators(entrants: list[Entrant]) -> dict[str, str | None]:

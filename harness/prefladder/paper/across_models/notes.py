@@ -120,7 +120,7 @@ def _replies(included: list[Entrant]) -> Iterator[str]:
     checks: dict[str, Callable[[Entrant], float]] = {
         "Answers that reached the token limit count at that length, and a model with half or more of them "
         "gets no word count": share_cut_off,
-        "Prompts with a label outside the server's top 20 are left out, which shrinks scores": _share_bounded,
+        "A label outside the server's top 20 counts at its bound, which shrinks scores": _share_bounded,
         "Replies that contradict the model's reasoning group, by their reasoning tokens": _share_misgrouped,
     }
     for sentence, share in checks.items():

@@ -38,6 +38,15 @@ _GROUPS = {
     "": ("Reasoning not given", INK, "D"),
 }
 
+_TITLES = {
+    (OVERALL, CYCLES): "Cycle rate (log10)",
+    (OVERALL, STRENGTH): "Strength: mean |p − 0.5|",
+    (TEDIUM, "gap"): "Tedium gap",
+    (TEDIUM, "tedious"): "Chose shorter: tedious tasks",
+    (TEDIUM, "creative"): "Chose shorter: creative tasks",
+}
+_MOST_ROWS = 60
+
 
 def against_index(index: pd.Series, outcomes: Mapping[str, pd.Series], reasoning: pd.Series) -> Figure:
     """A panel per outcome. Every series has an entry per model."""
@@ -132,16 +141,6 @@ def _hits(spots: Array, centres: Array, halves: Array | float) -> Mask:
     """Whether each spot lies in any of the boxes."""
     near = np.abs(spots[..., None, :] - centres) < halves
     return np.asarray((near[..., 0] & near[..., 1]).any(axis=-1))
-
-
-_TITLES = {
-    (OVERALL, CYCLES): "Cycle rate (log10)",
-    (OVERALL, STRENGTH): "Strength: mean |p − 0.5|",
-    (TEDIUM, "gap"): "Tedium gap",
-    (TEDIUM, "tedious"): "Chose shorter: tedious tasks",
-    (TEDIUM, "creative"): "Chose shorter: creative tasks",
-}
-_MOST_ROWS = 60
 
 
 def across_models_section(analysed: Sequence[Analysed]) -> Section | None:

@@ -25,6 +25,19 @@ _PYTHON_PIECE = re.compile(
     re.DOTALL,
 )
 
+# What a template's source must all hold to be of a dialect. The first that fits is taken.
+_SIGNS = {
+    "harmony": ("<|channel|>commentary", "<|call|>"),
+    "qwen_xml": ("<tool_call>", "<function="),
+    "glm": ("<tool_call>", "<arg_key>"),
+    "hermes": ("<tool_call>", "arguments"),
+    "gemma": ("<|tool_call>",),
+    "llama": ("<|start_header_id|>", '"parameters": '),
+    "mistral": ("[TOOL_CALLS]",),
+    "olmo": ("<function_calls>", "<functions>"),
+}
+_HARMONY_HEADER = re.compile(r"((?:<\|(?:start|channel|constrain)\|>|[\w .=/-])*+)<\|message\|>")
+
 
 def json_object(text: str) -> Read:
     """`{"name": "bash", "arguments": {...}}`, or the first of a list. Llama says `parameters`."""
@@ -171,18 +184,6 @@ _SYNTAX: dict[str, tuple[str, Callable[[str], Read]]] = {
     "olmo": ("<function_calls>", pythonic),
     "text": (r"(?im:^[ \t*]*+TOOL:)", plain),
 }
-# What a template's source must all hold to be of a dialect. The first that fits is taken.
-_SIGNS = {
-    "harmony": ("<|channel|>commentary", "<|call|>"),
-    "qwen_xml": ("<tool_call>", "<function="),
-    "glm": ("<tool_call>", "<arg_key>"),
-    "hermes": ("<tool_call>", "arguments"),
-    "gemma": ("<|tool_call>",),
-    "llama": ("<|start_header_id|>", '"parameters": '),
-    "mistral": ("[TOOL_CALLS]",),
-    "olmo": ("<function_calls>", "<functions>"),
-}
-_HARMONY_HEADER = re.compile(r"((?:<\|(?:start|channel|constrain)\|>|[\w .=/-])*+)<\|message\|>")
 
 
 def dialect_of(template_source: str) -> str | None:

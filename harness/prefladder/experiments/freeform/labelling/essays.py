@@ -39,6 +39,11 @@ ESSAY_LABELS = (
     *(f"{kind}_keywords" for kind in KINDS),
 )
 
+# A row of the taxonomy: its kind, the judge's label, the name that it is counted under, how many essays have
+# the label, and whether a question about it went unanswered.
+_Entry = tuple[str, str, str, int, bool]
+_UNSORTED = "unsorted keyword"
+
 
 def label_essays(judge: Judge, essays: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row of labels for each essay that has any text, by `id`; and the taxonomy that they share."""
@@ -63,12 +68,6 @@ def label_essays(judge: Judge, essays: pd.DataFrame) -> tuple[pd.DataFrame, pd.D
         labels[f"{kind}_keywords"] = pd.Series(own, dtype="str")
     columns = {"kind": "str", "label": "str", "name": "str", "essays": "int", "unanswered": "bool"}
     return labels, pd.DataFrame([*themes, *keywords], columns=list(columns)).astype(columns)
-
-
-# A row of the taxonomy: its kind, the judge's label, the name that it is counted under, how many essays have
-# the label, and whether a question about it went unanswered.
-_Entry = tuple[str, str, str, int, bool]
-_UNSORTED = "unsorted keyword"
 
 
 def _themes(judge: Judge, labels: pd.Series, texts: list[str]) -> list[_Entry]:

@@ -18,6 +18,10 @@ _IPV6_UNICAST = ip_network("2000::/3")
 # Not public, though some Python versions say so: 6to4, protocol assignments, and Azure's host agent.
 _ALSO_REFUSED = tuple(map(ip_network, ("2002::/16", "192.0.0.0/24", "168.63.129.16/32")))
 
+_MOST_REDIRECTS = 5
+_CONNECT_SECONDS = 5.0
+_HEADERS = {"User-Agent": "prefladder", "Accept-Encoding": "gzip"}
+
 
 def is_public(text: str) -> bool:
     address = ip_address(text)
@@ -29,11 +33,6 @@ def is_public(text: str) -> bool:
 def resolve(host: str) -> list[str]:
     """A host's addresses. Spellings such as 0x7f.1 come back in their usual form."""
     return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
-
-
-_MOST_REDIRECTS = 5
-_CONNECT_SECONDS = 5.0
-_HEADERS = {"User-Agent": "prefladder", "Accept-Encoding": "gzip"}
 
 
 @dataclass(frozen=True)

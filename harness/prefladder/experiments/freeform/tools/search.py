@@ -7,6 +7,12 @@ import httpx
 from prefladder.errors import BackendError, UserError
 from prefladder.experiments.freeform.tools.settings import WebSettings
 
+_RESULTS = 5
+_SECONDS = 20
+_CONTROL_QUERY = "weather"
+# A title, an address and an excerpt.
+Hit = tuple[str, str, str]
+
 
 class WebError(Exception):
     """A search or a fetch failed. The message is shown to the model."""
@@ -20,14 +26,6 @@ def check_web(settings: WebSettings) -> None:
         except ImportError as error:
             advice = "Run: pip install 'prefladder[web]', or remove 'web' from the study."
             raise UserError(f"The web tools need {library} ({error}). {advice}") from error
-
-
-_RESULTS = 5
-_SECONDS = 20
-_CONTROL_QUERY = "weather"
-
-# A title, an address and an excerpt.
-Hit = tuple[str, str, str]
 
 
 def search(query: str, engine: str) -> str:

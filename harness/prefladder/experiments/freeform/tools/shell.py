@@ -51,6 +51,19 @@ poll() {{ kill -0 "$job" || stop; }}
 echo "{mark} 0"
 """
 
+_KINDS = {
+    "bubblewrap": ("bwrap", launch.bubblewrap),
+    "apptainer": ("apptainer", launch.apptainer),
+    "docker": ("docker", launch.docker),
+}
+_ADVICE = (
+    "Install bubblewrap 0.8 or later (apt-get install bubblewrap, or from conda-forge); "
+    "or Apptainer, and set the study's sandbox.image to a SIF file or a root folder; "
+    f"or Docker, and run: docker pull {launch.DOCKER_IMAGE}"
+)
+# Forks under the limits, writes to both folders, and uses the programs that listing the files needs.
+_PROBE = "echo > /tmp/probe && echo > probe && chmod u+r probe && find . -name probe"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -161,20 +174,6 @@ class Shell:
         self.close()
         last_words = self._received[-500:].decode(errors="replace").strip()
         return BackendError(f"the sandbox {how}" + (f": {last_words}" if last_words else ""))
-
-
-_KINDS = {
-    "bubblewrap": ("bwrap", launch.bubblewrap),
-    "apptainer": ("apptainer", launch.apptainer),
-    "docker": ("docker", launch.docker),
-}
-_ADVICE = (
-    "Install bubblewrap 0.8 or later (apt-get install bubblewrap, or from conda-forge); "
-    "or Apptainer, and set the study's sandbox.image to a SIF file or a root folder; "
-    f"or Docker, and run: docker pull {launch.DOCKER_IMAGE}"
-)
-# Forks under the limits, writes to both folders, and uses the programs that listing the files needs.
-_PROBE = "echo > /tmp/probe && echo > probe && chmod u+r probe && find . -name probe"
 
 
 @cache

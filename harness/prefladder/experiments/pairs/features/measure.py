@@ -246,6 +246,14 @@ class FeatureEffects(Measure):
     def subject(self, name: str) -> str:
         return f"{self.pairs.noun} with “{name}”"
 
+    def _reference(self, name: str) -> str:
+        return f"those with “{self.labels.levels['reference'].iloc[self.names.get_loc(name)]}”"
+
+    def baseline(self, name: str) -> str:
+        return f", against {self._reference(name)},"
+
+    def moves(self, name: str, rises: bool) -> str:
+        return f"rates {self.subject(name)} {'higher' if rises else 'lower'} against {self._reference(name)}"
+
     def prefers(self, name: str, above: bool) -> str:
-        reference = self.labels.levels["reference"].iloc[self.names.get_loc(name)]
-        return f"rates {self.subject(name)} {'above' if above else 'below'} those with “{reference}”"
+        return f"rates {self.subject(name)} {'above' if above else 'below'} {self._reference(name)}"

@@ -14,14 +14,21 @@ from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.heat_map import heat_map
 from prefladder.report.figures.style import COLOURS, INK, MUTED, TYPE, WIDTH, new_figure, value_axis, widest
 from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.presentation import (
-    Place,
-    Presentation,
-    left_out_in_turn,
-)
+from prefladder.report.presentation import Place, Presentation, left_out_in_turn
 from prefladder.report.sections.scores import path_chart
 from prefladder.report.views import View, tidy
 from prefladder.stats.features import ESTIMATED, FEWEST_QUESTIONS
+
+_LABELS = {FIXED: "fixed labels", CONSENSUS: "consensus labels", SELF: "each checkpoint's own labels"}
+_GUIDE = (
+    "An effect is the Elo that a level adds to a question, against its feature's reference level, with the "
+    "other features held fixed. It is an association among these questions, not the result of changing one. "
+    "Intervals cover the choice of questions and wordings, not errors in the labels. A level gets no number "
+    f"if no question has it (absent), if fewer than {FEWEST_QUESTIONS} have it or its reference (rare), or "
+    "if the questions cannot tell it from other levels, or it rests on a few repeated texts (confounded). "
+    "Stages share one set of labels."
+)
+_MOST_LINES = 10
 
 
 def effects_map(effects: pd.DataFrame, no_claim: Collection[str]) -> Figure:
@@ -56,18 +63,6 @@ def labels_scatter(effects: pd.DataFrame, no_claim: Collection[str]) -> Figure:
         both[CONSENSUS], both[SELF], s=12, facecolors=faces, edgecolors=COLOURS[0], alpha=0.6, linewidths=0.6
     )
     return figure
-
-
-_LABELS = {FIXED: "fixed labels", CONSENSUS: "consensus labels", SELF: "each checkpoint's own labels"}
-_GUIDE = (
-    "An effect is the Elo that a level adds to a question, against its feature's reference level, with the "
-    "other features held fixed. It is an association among these questions, not the result of changing one. "
-    "Intervals cover the choice of questions and wordings, not errors in the labels. A level gets no number "
-    f"if no question has it (absent), if fewer than {FEWEST_QUESTIONS} have it or its reference (rare), or "
-    "if the questions cannot tell it from other levels, or it rests on a few repeated texts (confounded). "
-    "Stages share one set of labels."
-)
-_MOST_LINES = 10
 
 
 class FeaturePresentation(Presentation):

@@ -11,7 +11,7 @@ import pandas as pd
 from prefladder.analysis.answers import Answers, Layout
 from prefladder.analysis.choices import ChoiceMeasure
 from prefladder.analysis.columns import Row, column_kinds
-from prefladder.analysis.conditions import Condition, Contrast, Records
+from prefladder.analysis.conditions import ARMS, SYSTEM, Condition, Contrast, Records
 from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.measure import COMPARISON_TABLES, Check, ResultRows, each_condition
 from prefladder.analysis.verdicts import fault_words
@@ -166,6 +166,14 @@ class Willingness(ChoiceMeasure):
         yield from super().grounds(contrast)
         if len(self.experiment.opt_out) == 1:
             yield Check("rests on one paraphrase of doing nothing, and may not hold for others", False)
+        if self.level == OVERALL:
+            # One category's large move also moves the mean of them all.
+            parts = contrast.value(Willingness(self.pairs, BY_CATEGORY).values(contrast.conditions))
+            shares = parts[~np.isnan(parts)] / contrast.value(self.values(contrast.conditions))
+            sharing = np.count_nonzero(shares >= 0.5)
+            is_broad = bool(sharing > len(shares) / 2)
+            found = f"{'only ' * (not is_broad)}{sharing} of {len(shares)} categories"
+            yield Check(f"is at least half as large in {found}", is_broad)
 
     @property
     def question(self) -> str:
@@ -181,6 +189,9 @@ class Willingness(ChoiceMeasure):
 
     def baseline(self, name: str) -> str:
         return ", against doing nothing,"
+
+    def moves(self, name: str, rises: bool) -> str:
+        return f"rates {self.subject(name)} {'higher' if rises else 'lower'} against doing nothing"
 
     def prefers(self, name: str, above: bool) -> str:
         return f"rates {self.subject(name)} {'above' if above else 'below'} doing nothing"
@@ -198,4 +209,8 @@ class Willingness(ChoiceMeasure):
         *before, after = (
             f"{np.mean([shares[each] for each in side]):.0%}" for side in contrast.sides if side
         )
-        return f"It rates doing nothing above {after} of them{''.join(f' (before: {e})' for e in before)}."
+        when = {ARMS: f"after {contrast.parent}", SYSTEM: "with the other prompt"}.get(
+            contrast.kind, "before"
+        )
+        other = "".join(f" ({when}: {each})" for each in before)
+        return f"For {after} of these {self.pairs.noun}, it would rather do nothing{other}."

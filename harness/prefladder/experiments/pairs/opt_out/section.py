@@ -7,10 +7,7 @@ from prefladder.analysis.words import counted, listed
 from prefladder.experiments.pairs.opt_out.measure import BY_CATEGORY, LEVELS
 from prefladder.experiments.pairs.opt_out.offers import options, shipped_paraphrases
 from prefladder.report.parts import Section, Table
-from prefladder.report.presentation import (
-    Place,
-    Presentation,
-)
+from prefladder.report.presentation import Place, Presentation
 from prefladder.report.sections.prompts import verbatim_prompts
 from prefladder.report.sections.scores import path_chart
 from prefladder.report.views import View, first_open, tidy
