@@ -1,7 +1,7 @@
-"""Category scores from item scores, with the deletions that give their intervals.
+"""Category scores from item scores, with the jackknife replicates that give their intervals.
 
 Scores are centred on the mean of the category means. Items that no chain of comparisons links to the
-largest set get NaN. A category that some deletion would lose, such as one of a lone item, keeps its score
+largest set get NaN. A category that some replicate lacks, such as one of a lone item, keeps its score
 and has no interval. `category` is −1 for an item that has none.
 
 The spread between categories is left out, because it holds the effect under test.
@@ -26,7 +26,7 @@ from prefladder.stats.least_squares import (
 
 
 def gain_error(sizes: Indices, wordings: int) -> float:
-    """The standard error of the factor that rescales a wording deletion, if wordings vary independently."""
+    """The standard error of the factor that rescales a wording's replicate, for independent wordings."""
     freedom = np.maximum(sizes - 1, 0).sum() * wordings * (wordings - 1)
     return float(1 / np.sqrt(2 * freedom)) if freedom else 0.0
 
@@ -188,7 +188,7 @@ class _Regression:
 def _replicates(
     full: Array, strata: list[Array], wordings: Array, items: Array, category: Indices
 ) -> Replicates:
-    """Centre everything alike, on the categories that survive every deletion."""
+    """Centre everything alike, on the categories that every replicate has."""
     if len(wordings) < 2:
         wordings = wordings[:0]
     stable = np.logical_and.reduce([always_known(each) for each in (full, *strata, wordings)])

@@ -47,7 +47,7 @@ _ZERO = 1e-8
 class Effects:
     """NaN wherever the status is not `ESTIMATED`."""
 
-    # Has a deletion for every text and wording. Deleting one that took no part changes nothing.
+    # Has a replicate for every text and wording. Leaving out one that took no part changes nothing.
     replicates: Replicates
     status: NDArray[np.str_]
     # How many of the questions in the fit have the level.

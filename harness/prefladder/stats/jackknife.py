@@ -88,13 +88,13 @@ NO_GAIN = 1e-6
 
 @dataclass(frozen=True)
 class Replicates:
-    """A vector estimated on all the data, and again after each deletion.
+    """A vector estimated on all the data, and its jackknife replicates: the same with one part left out.
 
-    The vector is the last axis. Axes before it, other than the deletions', hold separate data sets.
+    The vector is the last axis. Axes before it, other than the replicates', hold separate data sets.
     """
 
     full: Array
-    # One (deletions, len(full)) array per stratum. A blocked design has one, which deletes blocks;
+    # One (replicates, len(full)) array per stratum. A blocked design has one, which deletes blocks;
     # an unblocked design has one per category, which deletes that category's items.
     strata: tuple[Array, ...]
     # (wordings, len(full)); no rows when there is only one wording.
@@ -103,12 +103,12 @@ class Replicates:
     gains: Array | None = None
     # For a vector of categories: how many items each has.
     sizes: Indices | None = None
-    # By what fraction a wording deletion may be off, once rescaled by estimated gains.
+    # By what fraction a wording's replicate may be off, once rescaled by estimated gains.
     gain_error: float = 0.0
     # False for categories that are each set against a zero of their own, and not against their mean.
     centred: bool = True
-    # Whether each place in the vector has items of its own. Their deletions then stand side by side, with
-    # NaN below a place's last, and the statistic may not mix places.
+    # Whether each place in the vector has items of its own. Their replicates then stand side by side,
+    # with NaN below a place's last, and the statistic may not mix places.
     apart: bool = False
 
     @classmethod
@@ -117,7 +117,7 @@ class Replicates:
 
 
 def apply(statistic: Callable[..., Array], *inputs: Replicates) -> Replicates:
-    """A statistic of several estimates whose deletions match. It works along the last axis."""
+    """A statistic of several estimates whose replicates match. It works along the last axis."""
     return Replicates(
         statistic(*(each.full for each in inputs)),
         tuple(statistic(*stratum) for stratum in zip(*(each.strata for each in inputs), strict=True)),
@@ -180,7 +180,7 @@ def mean_interval(values: Array) -> Interval:
 
 
 def always_known(values: Array, kept_axes: int = 1) -> Mask:
-    """Which places along the last axes are never NaN, in any data set or deletion."""
+    """Which places along the last axes are never NaN, in any data set or replicate."""
     return np.asarray(~np.isnan(values).any(axis=tuple(range(values.ndim - kept_axes))))
 
 

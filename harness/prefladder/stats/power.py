@@ -143,7 +143,7 @@ class Noise:
 
 
 def crossed(pilot: Replicates, without: Sequence[Replicates]) -> Replicates | None:
-    """The pilot, with each wording's deletion replaced by the item deletions made `without` that wording.
+    """The pilot, with each wording's replicate replaced by the items' replicates made `without` that wording.
 
     None if those do not line up with its own, as when a wording alone has some block.
     """

@@ -39,7 +39,7 @@ def steering(differences: Sequence[Replicates]) -> Interval:
 
 
 def steering_change(before: Sequence[Replicates], after: Sequence[Replicates]) -> Interval:
-    """Each of `after` is paired with its parent in `before`, and all have the same deletions.
+    """Each of `after` is paired with its parent in `before`, and all have matching jackknife replicates.
 
     The limits join those of the two sides, which are lopsided near zero (Zou and Donner 2008, Statistics
     in Medicine 27, 1693–1702). The p-value is that of the difference in mean squares.
@@ -83,7 +83,7 @@ def _mean_square(difference: Replicates) -> tuple[Replicates, Array]:
 
 
 def _mean_apart(squares: Replicates, known: Mask) -> Replicates:
-    """For places with items of their own: their mean, and a stratum for each place's deletions alone."""
+    """For places with items of their own: their mean, and a stratum for each place's replicates alone."""
     full = known_mean(squares.full[known], axis=-1)[None]
     moves = (column for stratum in squares.strata for column in (stratum - squares.full)[:, known].T)
     strata = tuple(full + each[~np.isnan(each), None] / known.sum() for each in moves)
