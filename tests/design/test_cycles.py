@@ -70,9 +70,18 @@ def test_every_item_is_linked_to_its_block_and_a_larger_design_keeps_every_pair(
     assert len(items) == len(table) and linked.min() == 0
     assert len(set(linked)) == len({item["block"] for item in items}) == sorted(sizes)[-2]
     assert all(items[i]["category"] != items[j]["category"] for i, j in pairs)
-    assert len(pairs) <= count_ring_pairs(items, cycles)
-    assert cycles > 2 or len(pairs) == count_ring_pairs(items, cycles)
+    blocks = pd.DataFrame(items).groupby("block")["category"].nunique()
+    # A cycle is sure to repeat no pair while each item has yet to meet half of its block.
+    may_repeat = sum(size * max(cycles - (size + 2) // 4, 0) for size in blocks if size > 2 * cycles + 1)
+    assert 0 <= count_ring_pairs(items, cycles) - len(pairs) <= may_repeat
     assert met(table, cycles, seed, blocks=3) <= met(table, cycles, seed) <= met(table, cycles + 1, seed)
+
+
+@pytest.mark.parametrize(("size", "cycles", "pairs"), [(7, 3, 21), (10, 3, 30), (9, 4, 36), (14, 4, 56)])
+def test_further_cycles_repeat_no_pair_in_a_block_with_room_for_them(size, cycles, pairs):
+    table = sheet(*[3] * size)
+    counted = count_ring_pairs(draw_blocks(0, table, None, None).to_dict("records"), cycles)
+    assert {counted, *(len(met(table, cycles, seed)) for seed in range(10))} == {3 * pairs}
 
 
 def test_items_without_categories_share_their_rings():
