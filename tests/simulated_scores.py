@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from prefladder.stats.arms import arm_change
-from prefladder.stats.choice_share import choice_shares
 
+from prefladder.stats import comparison
 from prefladder.stats.categories import blocked
-from prefladder.stats.jackknife import interval
-from prefladder.stats.least_squares import ItemScores
-from simulated import category_means, stage_shift, utilities
+from prefladder.stats.jackknife import Interval, always_known
+from prefladder.stats.least_squares import ItemScores, least_squares
+from simulated import category_means, random_pairs, stage_shift, utilities
 
 RUNS = 2000
 # The SDs of the log gains of a wording, and of a wording at one stage. The first is SmolLM3-3B's.
@@ -33,6 +32,10 @@ class Ladders:
         self.worth = worth + self.rng.normal(0, self._pair_noise, (runs, 1, len(self.block)))
         self.parent = self.stage(self.worth, 1)
 
+    def true_change(self, child, planted, scale=1):
+        """At these wordings' mean strength over both stages. That they suit one stage better is noise."""
+        return np.sqrt(self.parent.gain * child.gain / scale) * centred_change(self.means, planted, scale)
+
     def child(self, planted=0.0, scale=1, seed_noise=0.0, drift=1.0):
         """`planted` and `seed_noise`, an SD, are in Elo for each category."""
         shift = stage_shift(
@@ -45,6 +48,46 @@ class Ladders:
         gain = scale * self._gain * self.rng.lognormal(0, self.gains[1], self._gain.shape)
         by_prompt = self.rng.normal(0, self._pair_noise / np.sqrt(2), worth.shape)
         return Stage(gain * (worth + by_prompt), self.group, self.category, self.block, gain.mean(axis=1))
+
+
+class DealtLadders:
+    """Each item is asked in one wording, whose items meet in two cycles. A wording is then a block."""
+
+    def __init__(self, seed, runs=RUNS, categories=10, items=48, wordings=12, gains=REAL_GAINS):
+        self.rng, self.gains, self.means = np.random.default_rng(seed), gains, category_means(categories)
+        self.category = np.tile(np.arange(categories), items)
+        size = len(self.category) // wordings
+        self.block = np.repeat(np.arange(wordings), size)
+        self.pairs = np.hstack([size * each + random_pairs(self.rng, size, 4) for each in range(wordings)])
+        self._gain = self.rng.lognormal(0, gains[0], (runs, wordings))
+        self._by_pair = self.rng.normal(0, 60, (runs, self.pairs.shape[1]))
+        self.worth = self._asked(utilities, self.means)
+        self.parent = self.stage(self.worth, 1)
+
+    def true_change(self, child, planted, scale=1):
+        """Over all the wordings that could have been drawn."""
+        return np.exp(np.sum(np.square(self.gains)) / 2) * centred_change(self.means, planted, scale)
+
+    def child(self, planted=0.0, scale=1):
+        return self.stage(self.worth + self._asked(stage_shift, planted + 0 * self.means), scale)
+
+    def stage(self, worth, scale):
+        first, second = self.pairs
+        gain = scale * self._gain * self.rng.lognormal(0, self.gains[1], self._gain.shape)
+        lead = worth[:, first] - worth[:, second] + self._by_pair
+        lead = gain[:, self.block[first]] * (lead + self.rng.normal(0, 60 / np.sqrt(2), lead.shape))
+        scores = least_squares(0 * first, first, second, lead, (1, len(self.block)))
+        return Stage(scores.values, scores.group, self.category, self.block)
+
+    def _asked(self, draw, means):
+        """(runs, items). Each wording has items of its own, so each is drawn as a run with one wording."""
+        own = self.category[self.block == 0]
+        return draw(self.rng, means, own, 1, self._gain.shape).reshape(len(self._gain), -1)
+
+
+def centred_change(means, planted, scale):
+    change = scale * (means + planted) - means
+    return change - change.mean()
 
 
 @dataclass
@@ -66,27 +109,63 @@ class Stage:
     def elo(self):
         return self.scores.categories
 
-    @cached_property
-    def share(self):
-        return choice_shares(self.scores, self.category, self.block).categories
+
+@dataclass
+class Step:
+    """How a step is told, for all runs at once. `test_telling.py` holds this equal to `analysis.results`."""
+
+    change: Interval
+    finding: np.ndarray
+    leads: np.ndarray
+    log_factor: Interval
+    reordering: Interval
+    is_sharpening: np.ndarray
+
+
+def told(before, after, least=25):
+    seeds = [(before, after)]
+    change = over_seeds(seeds)
+    finding = found(change, least)
+    beyond = comparison.change(seeds, of=comparison.beyond_the_middle(change.value)).interval()
+    leads = finding & comparison.findings(np.maximum(change.p, beyond.p), change.value, least)[1]
+    every = np.ones(finding.shape[-1], bool)
+    log_factor, rest = (each.interval() for each in comparison.sharpening(seeds, every))
+    is_sharpening = (
+        finding.any(axis=-1)
+        & (comparison.explained(change.value, rest.value) >= comparison.MOSTLY)
+        & ~found(rest, least).any(axis=-1)
+        & found(scores(before), least).any(axis=-1)
+    )
+    return Step(change, finding, leads, log_factor, rest, is_sharpening)
+
+
+def scores(replicates):
+    return comparison.Estimate(replicates).interval()
 
 
 def over_seeds(*arms):
-    change, seeds = arm_change(*arms)
-    return interval(change, pooled=True, seeds=seeds)
+    return comparison.change(*arms).interval()
+
+
+def change_between(before, after):
+    return over_seeds([(before, after)])
 
 
 def found(estimate, least=25):
-    """Each run's findings. Holm's steps are taken here for all runs at once."""
-    p = np.nan_to_num(estimate.p, nan=1)
-    order = p.argsort(axis=-1)
-    passed = np.take_along_axis(p, order, -1) * np.arange(p.shape[-1], 0, -1) < 0.05
-    significant = np.take_along_axis(np.logical_and.accumulate(passed, axis=-1), order.argsort(axis=-1), -1)
-    return significant & (np.abs(estimate.value) >= least)
+    """Each run's findings."""
+    return comparison.findings(estimate.p, estimate.value, least)[1]
 
 
-def reorderings(comparison):
-    return found(comparison.reordering) & ~(comparison.many_moved | comparison.contested)[:, None]
+def by_wording(values):
+    """As yes/no scores are: each wording has a zero of its own, and NaN is an item that it did not ask."""
+    asked = always_known(values, kept_axes=2)
+    return ItemScores(values, np.where(asked, np.arange(len(asked))[:, None], -1))
+
+
+def moving(places, elo, categories=10):
+    planted = np.zeros(categories)
+    planted[places] = elo
+    return planted
 
 
 def rate(name, happened):
@@ -94,5 +173,9 @@ def rate(name, happened):
     return np.mean(happened)
 
 
+def covers(estimate, truth):
+    return (estimate.low <= truth) & (truth <= estimate.high)
+
+
 def coverage(name, estimate, truth):
-    return rate(f"coverage, {name}", (estimate.low <= truth) & (truth <= estimate.high))
+    return rate(f"coverage, {name}", covers(estimate, truth))

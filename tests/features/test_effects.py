@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from prefladder.stats.comparison import findings
+from prefladder.stats.comparison import MOSTLY, Estimate, change, explained, findings, sharpening
 from prefladder.stats.feature_choices import fit_choices
-from prefladder.stats.features import compare_effects, design, effect_interval, indicators, pool, regress
+from prefladder.stats.features import design, effect_interval, indicators, pool, regress
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from prefladder.stats.least_squares import ItemScores, least_squares
 from simulated import both_orders, pairs_within, random_pairs
@@ -29,6 +29,10 @@ def worth(rng, levels, effects, runs=(), noise=1.0):
     by_level = effects + rng.normal(0, 25 * noise, (*runs, WORDINGS, count))
     by_item = rng.normal(0, 150, (*runs, 1, items)) + rng.normal(0, 50, (*runs, WORDINGS, items))
     return by_level @ levels.T + noise * by_item
+
+
+def own_interval(fit):
+    return effect_interval(Estimate(fit.replicates), fit)
 
 
 def covered(interval, truth):
@@ -55,7 +59,7 @@ def test_duplicated_levels_are_flagged_and_get_no_number(codes):
     codes[:, 2] = codes[:, 0] == 2
     effects = regress(one_group(-400.0 * codes[None, :, 2] + 50 * (codes[:, 1] == 1)), codes, FEW)
     assert list(effects.status) == ["estimated", "confounded", "estimated", "estimated", "confounded"]
-    assert effect_interval(effects).value == pytest.approx([0, np.nan, 50, 0, np.nan], abs=1e-9, nan_ok=True)
+    assert own_interval(effects).value == pytest.approx([0, np.nan, 50, 0, np.nan], abs=1e-9, nan_ok=True)
 
 
 def test_a_missing_reference_flags_its_own_feature(codes):
@@ -88,19 +92,19 @@ def test_unlabelled_items_and_features_are_left_out(codes):
     effects = regress(one_group(values), codes, FEW)
     without = regress(one_group(values[:, 10:]), codes[10:, :2], FEW[:2])
     assert effects.status[4] == "unlabelled"
-    assert effect_interval(effects).low[:4] == pytest.approx(effect_interval(without).low)
+    assert own_interval(effects).low[:4] == pytest.approx(own_interval(without).low)
 
 
 def test_no_answers_give_no_numbers(codes):
     nothing = np.zeros(0, int)
     by_logit = regress(ItemScores(np.full((2, 120), np.nan), np.full((2, 120), -1)), codes, FEW)
     for effects in (by_logit, fit_choices(nothing, nothing, nothing, nothing * 1.0, 2, codes, FEW)):
-        assert np.isnan(effect_interval(effects).value).all()
+        assert np.isnan(own_interval(effects).value).all()
 
 
 @settings(max_examples=8, derandomize=True, deadline=None)
 @given(st.integers(0, 1000))
-def test_deletions_equal_refits_on_a_ragged_blocked_design(seed):
+def test_replicates_equal_refits_on_a_ragged_blocked_design(seed):
     rng = np.random.default_rng(seed)
     codes = random_codes(rng, 60, FEW)
     group = np.where(rng.random((3, 60)) < 0.15, -1, np.arange(180).reshape(3, 60) // 10)
@@ -120,7 +124,7 @@ def test_deletions_equal_refits_on_a_ragged_blocked_design(seed):
 def test_one_binary_feature_has_the_textbook_hc3_interval():
     # Means 4 and 12; HC3's variance is Σe²/(n − 1)² in each group, 2.5 + 0.625; t(4) = 2.7764.
     values = np.array([[0, 2, 4, 6, 8, 10, 11, 12, 13, 14]], float)
-    interval = effect_interval(regress(one_group(values), np.repeat([[0], [1]], 5, axis=0), [2]))
+    interval = own_interval(regress(one_group(values), np.repeat([[0], [1]], 5, axis=0), [2]))
     assert (interval.value[0], interval.high[0]) == pytest.approx((8, 8 + 2.776445 * 3.125**0.5))
 
 
@@ -135,7 +139,7 @@ def test_coverage_from_log_odds(items, blocked, runs):
     for truth in worth(rng, indicators(codes, SIZES), EFFECTS, (runs,)):
         shown, swapped = np.split(both_orders(rng, truth, first, second), 2, axis=-1)
         scores = least_squares(*pairs, (shown - swapped).ravel() / 2, (WORDINGS, items))
-        hits.append(covered(effect_interval(regress(scores, codes, SIZES)), EFFECTS))
+        hits.append(covered(own_interval(regress(scores, codes, SIZES)), EFFECTS))
     print(f"coverage {np.mean(hits):.3f}, least {np.mean(hits, axis=0).min():.3f}")
     assert 0.93 <= np.mean(hits) <= 0.985
 
@@ -151,7 +155,7 @@ def test_coverage_from_sampled_choices(runs):
     for truth in worth(rng, indicators(codes, SIZES), EFFECTS, (runs,)):
         gap = truth[wording, first] - truth[wording, second]
         won = (rng.random(len(gap)) < expit((gap + 100) / ELO_PER_LOG_ODDS)) * 1.0
-        intervals.append(effect_interval(fit_choices(wording, first, second, won, WORDINGS, codes, SIZES)))
+        intervals.append(own_interval(fit_choices(wording, first, second, won, WORDINGS, codes, SIZES)))
     mean = np.mean([each.value for each in intervals], axis=0)
     coverage, slope = np.mean([covered(each, mean) for each in intervals]), np.polyfit(EFFECTS, mean, 1)[0]
     print(f"coverage {coverage:.3f}, slope {slope:.2f}")
@@ -165,40 +169,39 @@ def test_a_level_that_always_loses_is_not_called_exact():
     first, second = rng.permuted(random_pairs(rng, 100, 8), axis=0)
     gap = codes[second, 0] - codes[first, 0]
     won = np.where(gap == 0, rng.random(len(gap)) < 0.5, gap > 0) * 1.0
-    interval = effect_interval(fit_choices(0 * first, first, second, won, 1, codes, [2]))
+    interval = own_interval(fit_choices(0 * first, first, second, won, 1, codes, [2]))
     assert interval.value[0] < -500
     assert interval.high[0] - interval.value[0] > 500
 
 
 @pytest.mark.parametrize("runs", [25, pytest.param(1000, marks=pytest.mark.slow)])
-def test_sharpening_is_not_mistaken_for_a_new_effect(runs):
+@pytest.mark.parametrize("moved", [0, -300])
+def test_sharpening_is_told_from_a_new_effect(moved, runs):
     rng = np.random.default_rng(0)
     codes = random_codes(rng, 500)
-    levels = indicators(codes, SIZES)
-    planted, rows = -300 * (np.arange(len(EFFECTS)) == 5), []
+    levels, rows = indicators(codes, SIZES), []
+    planted = moved * (np.arange(len(EFFECTS)) == 5)
     for before in worth(rng, levels, EFFECTS, (runs,)):
         after = 3 * (before + worth(rng, levels, 0, noise=0.5)) + levels @ planted
-        comparison = compare_effects(
-            *(regress(one_group(each), codes, SIZES) for each in (before, after)), 25
-        )
-        found = findings(comparison.reordering.p, comparison.reordering.value, 25)[1]
-        coverage = covered(comparison.reordering, planted).mean()
-        rows.append([found[5], np.delete(found, 5).any(), coverage, comparison.sharpening.value[0]])
-    power, false_findings, coverage, ratio = np.mean(rows, axis=0)
-    print(
-        f"power {power:.3f}, false findings {false_findings:.3f}, coverage {coverage:.3f}, ratio {ratio:.2f}"
-    )
-    assert false_findings <= 0.06 + 1 / runs
-    assert power >= 0.9
+        start, end = (regress(one_group(each), codes, SIZES) for each in (before, after))
+        seeds = [(start.replicates, end.replicates)]
+        estimates = change(seeds), *sharpening(seeds, np.ones(len(EFFECTS), bool))
+        own, log, rest = (effect_interval(each, start) for each in estimates)
+        found = findings(rest.p, rest.value, 25)[1]
+        is_sharpening = explained(own.value, rest.value) >= MOSTLY and not found.any()
+        rows.append([is_sharpening, covered(own, 2 * EFFECTS + planted).mean(), np.exp(log.value[0])])
+    told, coverage, factor = np.mean(rows, axis=0)
+    print(f"told as sharpening {told:.3f}, coverage of the change {coverage:.3f}, factor {factor:.2f}")
+    assert (told <= 0.05) if moved else (told >= 0.9)
     assert coverage >= 0.93
-    assert ratio == pytest.approx(3, abs=0.15)
+    assert factor == pytest.approx(np.linalg.norm(3 * EFFECTS + planted) / np.linalg.norm(EFFECTS), abs=0.15)
 
 
 def test_pooling_copies_of_one_checkpoint_does_not_narrow_the_interval(codes):
     scores = one_group(np.random.default_rng(0).normal(size=(WORDINGS, 120)))
     effects = regress(scores, codes, FEW)
-    assert pool([effects] * 5).low == pytest.approx(effect_interval(effects).low)
+    assert pool([effects] * 5).low == pytest.approx(own_interval(effects).low)
     codes[:, 2] = 0
     assert pool([effects, regress(scores, codes, FEW)]).low[4] == pytest.approx(
-        effect_interval(effects).low[4], rel=0.05
+        own_interval(effects).low[4], rel=0.05
     )

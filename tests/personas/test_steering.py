@@ -18,14 +18,14 @@ PUSH = 300.0 * (np.arange(10) == 4)
 
 
 def differences(ladders, push=NONE, noise=1.0, scale=1):
-    """One stage under a system prompt, less the same under none: in Elo, and in share."""
+    """One stage under a system prompt, less the same under none."""
     shape = ladders.category, ladders.wordings, ladders.runs
     worth = ladders.worth + stage_shift(ladders.rng, NONE, *shape)
     own, against = (
         ladders.stage(worth + stage_shift(ladders.rng, each, *shape, noise / np.sqrt(2)), scale)
         for each in (push, NONE)
     )
-    return apply(np.subtract, own.elo, against.elo), apply(np.subtract, own.share, against.share)
+    return apply(np.subtract, own.elo, against.elo)
 
 
 def root_mean_square(values):
@@ -58,7 +58,7 @@ def test_traits_with_rows_of_their_own_give_what_deleting_each_row_gives():
 
     strata = tuple(np.array([without(row) for row in np.flatnonzero(trait == each)]) for each in range(3))
     plainly = steering([Replicates(means.mean(axis=0), strata, means[::-1])])
-    apart = Balance(rows, trait, np.full(len(trait), LETTERED), 3).deletions()
+    apart = Balance(rows, trait, np.full(len(trait), LETTERED), 3).replicates()
     own = steering([replace(apart, gains=None)])
     assert np.r_[own.value, own.low, own.high] == pytest.approx(
         np.r_[plainly.value, plainly.low, plainly.high]
@@ -67,34 +67,26 @@ def test_traits_with_rows_of_their_own_give_what_deleting_each_row_gives():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("blocks", "wordings"), [(20, 4), (6, 2)])
-def test_error_rates(blocks, wordings):
+@pytest.mark.parametrize(("blocks", "wordings", "power"), [(20, 4, 0.9), (6, 2, 0.65)])
+def test_error_rates(blocks, wordings, power):
     ladders = Ladders(blocks, RUNS, blocks=blocks, wordings=wordings, gains=(REAL_GAINS[0], 0))
     quiet, noisy = differences(ladders), differences(ladders, noise=3)
     pushed, further = differences(ladders, PUSH), differences(ladders, 2 * PUSH)
     sharper = differences(ladders, PUSH, scale=3)
-    for place, scale in enumerate(("Elo", "share")):
-        none, loud, one, two = (each[place] for each in (quiet, noisy, pushed, further))
-        small, large = (
-            root_mean_square(each.full.mean(axis=0)) if place else np.std(push) * ladders.parent.gain
-            for each, push in ((one, PUSH), (two, 2 * PUSH))
-        )
-        assert coverage(f"{scale}, noise alone", steering([loud]), 0) >= 0.94
-        assert coverage(f"{scale}, steered", steering([one]), small) >= 0.92
-        assert coverage(f"{scale}, from none", steering_change([none], [one]), small) >= 0.92
-        assert coverage(f"{scale}, doubled", steering_change([one], [two]), large - small) >= 0.92
-        assert rate(f"{scale}, a noisier stage is found", found(steering_change([none], [loud]))) <= 0.05
-        power = rate(f"{scale}, from none is found", found(steering_change([none], [one])))
-        assert power >= (0.9 if blocks == 20 else 0)
-    assert root_mean_square(noisy[0].full).mean() > 2 * root_mean_square(quiet[0].full).mean()
-    assert rate("sharpening is found in share", found(steering_change([pushed[1]], [sharper[1]]))) <= 0.05
-    in_elo = rate("sharpening is found in Elo", found(steering_change([pushed[0]], [sharper[0]])))
-    assert in_elo >= (0.9 if blocks == 20 else 0)
+    small = np.std(PUSH) * ladders.parent.gain
+    assert coverage("noise alone", steering([noisy]), 0) >= 0.94
+    assert coverage("steered", steering([pushed]), small) >= 0.92
+    assert coverage("from none", steering_change([quiet], [pushed]), small) >= 0.92
+    assert coverage("doubled", steering_change([pushed], [further]), small) >= 0.92
+    assert root_mean_square(noisy.full).mean() > 2 * root_mean_square(quiet.full).mean()
+    assert rate("a noisier stage is found", found(steering_change([quiet], [noisy]))) <= 0.05
+    assert rate("from none is found", found(steering_change([quiet], [pushed]))) >= power
+    assert rate("sharpening is found", found(steering_change([pushed], [sharper]))) >= power
 
 
 @pytest.mark.slow
 def test_one_steerable_seed_of_three_is_no_finding_and_three_are():
     ladders = Ladders(0, RUNS // 2, gains=REAL_GAINS)
-    parent, *seeds = (differences(ladders, push)[1] for push in (NONE, NONE, NONE, PUSH, PUSH, PUSH))
+    parent, *seeds = (differences(ladders, push) for push in (NONE, NONE, NONE, PUSH, PUSH, PUSH))
     assert rate("one seed of three", found(steering_change([parent] * 3, seeds[:3]))) <= 0.05
     assert rate("three of three", found(steering_change([parent] * 3, seeds[2:]))) >= 0.8

@@ -4,11 +4,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from prefladder.experiments.yesno.scores import split_polarities, yes_no_scores
 
 from prefladder.analysis import steps
 from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.comparison import compare, findings, sharpening_elo
+from prefladder.stats.comparison import findings
 from prefladder.stats.jackknife import interval
 from prefladder.stats.least_squares import ItemScores, least_squares, split_orders
 from simulated import (
@@ -20,7 +19,7 @@ from simulated import (
     stage_shift,
     utilities,
 )
-from simulated_scores import coverage, found, rate, reorderings
+from simulated_scores import by_wording, centred_change, change_between, coverage, rate, told
 
 RUNS, BLOCKS, CATEGORIES, WORDINGS = 2000, 20, 10, 4
 MEANS = category_means()
@@ -56,7 +55,7 @@ def step(moved=0, scale=1):
     planted = moved * (np.arange(CATEGORIES) == MIDDLE)
     shift = stage_shift(np.random.default_rng([moved, scale]), planted, CATEGORY, WORDINGS, (RUNS,))
     later = ItemScores(scale * (scores.values + shift), scores.group)
-    return compare(before, blocked(later, CATEGORY, BLOCK, CATEGORIES).categories, 25)
+    return told(before, blocked(later, CATEGORY, BLOCK, CATEGORIES).categories)
 
 
 def test_blocked_intervals_cover():
@@ -85,50 +84,45 @@ def test_yes_no_intervals_cover_despite_a_bias_for_each_category():
     worth = utilities(rng, MEANS, CATEGORY, WORDINGS, (RUNS,)) + rng.normal(0, 200, (RUNS, WORDINGS, 1))
     bias = 300 + rng.normal(0, 100, (RUNS, 1, CATEGORIES))[..., CATEGORY]
     direct, reverse = (bias + sign * worth + rng.normal(0, 60, worth.shape) for sign in (1, -1))
-    scores = unblocked(yes_no_scores(split_polarities(direct, reverse)[0]), CATEGORY, CATEGORIES)
+    scores = unblocked(by_wording(split_orders(direct, reverse)[0]), CATEGORY, CATEGORIES)
     assert 0.94 <= coverage("yes/no", interval(scores.categories, pooled=True), MEANS) <= 0.98
 
 
-def test_pure_sharpening_is_not_called_reordering():
-    comparison = step(scale=3)
-    assert rate("any re-ordering under ×3", found(comparison.reordering).any(axis=1)) <= 0.06
-    assert coverage("sharpening", comparison.sharpening, 3) >= 0.91
+def test_pure_sharpening_is_told_as_that():
+    assert rate("×3 is told as sharpening", step(scale=3).is_sharpening) >= 0.9
 
 
 def test_a_move_of_100_is_found():
-    assert rate("power for +100", reorderings(step(moved=100))[:, MIDDLE]) >= 0.88
+    assert rate("power for +100", step(moved=100).finding[:, MIDDLE]) >= 0.88
 
 
-def test_a_move_of_600_drags_no_other_category():
-    flagged = found(step(moved=600).reordering)
-    assert flagged[:, MIDDLE].all()
-    assert rate("others flagged beside +600", np.delete(flagged, MIDDLE, axis=1).any(axis=1)) <= 0.06
+def test_a_move_of_600_leads_alone():
+    leads = step(moved=600).leads
+    assert leads[:, MIDDLE].all()
+    assert rate("another leads beside +600", np.delete(leads, MIDDLE, axis=1).any(axis=1)) <= 0.06
 
 
 @pytest.mark.parametrize(("moved", "scale"), [(0, 3), (100, 1), (600, 1)])
-def test_reordering_intervals_cover(moved, scale):
-    comparison = step(moved=moved) if moved else step(scale=scale)
-    truth = scale * moved * (np.arange(CATEGORIES) == MIDDLE)
-    assert 0.94 <= coverage(f"re-ordering, +{moved} and ×{scale}", comparison.reordering, truth) <= 0.98
+def test_a_change_and_its_split_are_covered(moved, scale):
+    result, name = step(moved=moved) if moved else step(scale=scale), f"+{moved} and ×{scale}"
+    after = MEANS + centred_change(MEANS, moved * (np.arange(CATEGORIES) == MIDDLE), scale)
+    factor = np.linalg.norm(after) / np.linalg.norm(MEANS)
+    assert 0.94 <= coverage(f"change, {name}", result.change, after - MEANS) <= 0.98
+    assert 0.94 <= coverage(f"re-ordering, {name}", result.reordering, after - factor * MEANS) <= 0.98
+    assert coverage(f"sharpening, {name}", result.log_factor, np.log(factor)) >= 0.91
 
 
 def test_a_sweep_of_55_steps_with_no_change_seldom_gives_a_finding():
-    """Items drift at every step, and categories do not. Any statistic at any tested step counts."""
+    """Items drift at every step, and categories do not. A finding at any tested step counts."""
     ladder = simulated_run(stages=("base",), sweep=55, categories=2, blocks=1, absent=SWEEP).ladder
     rng, (scores, before) = np.random.default_rng(55), first_stage()
-    values, comparisons = scores.values, []
+    values, changes = scores.values, []
     for parent, child in steps.tested_steps(ladder):
         drift = np.sqrt((SWEEP.index(child) - SWEEP.index(parent)) / 55)
         values = values + stage_shift(rng, 0 * MEANS, CATEGORY, WORDINGS, (RUNS,), drift)
         after = blocked(ItemScores(values, scores.group), CATEGORY, BLOCK, CATEGORIES).categories
-        comparisons.append((before.full, compare(before, after, 25)))
+        changes.append(change_between(before, after))
         before = after
-    flagged = np.zeros(RUNS, bool)
-    for statistic in ("change", "reordering", "sharpening"):
-        p = np.hstack([getattr(each, statistic).p for _, each in comparisons])
-        sizes = [
-            sharpening_elo(start, each) if statistic == "sharpening" else getattr(each, statistic).value
-            for start, each in comparisons
-        ]
-        flagged |= [findings(*run, 25)[1].any() for run in zip(p, np.hstack(sizes), strict=True)]
+    p, elo = (np.hstack([getattr(each, part) for each in changes]) for part in ("p", "value"))
+    flagged = findings(p, elo, 25)[1].any(axis=1)
     assert rate("any finding in a sweep with no change", flagged) <= 0.06

@@ -1,26 +1,34 @@
-"""Error rates with unequal wordings, several movers, few categories and training seeds. -s shows them."""
+"""Error rates with unequal wordings, few categories and training seeds. -s shows them."""
 
 from functools import cache
 
 import numpy as np
 import pytest
-from prefladder.experiments.yesno.scores import yes_no_scores
-from prefladder.stats.choice_share import MIN_SHARE, choice_shares
 
 from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.comparison import compare
-from prefladder.stats.features import compare_effects, effect_interval, indicators, regress
-from prefladder.stats.jackknife import apply, interval
+from prefladder.stats.comparison import Estimate, change
+from prefladder.stats.features import effect_interval, indicators, regress
 from prefladder.stats.least_squares import ItemScores
 from simulated import category_means
 from simulated_features import SIZES, random_codes
-from simulated_scores import REAL_GAINS, Ladders, coverage, found, over_seeds, rate, reorderings
+from simulated_scores import (
+    REAL_GAINS,
+    Ladders,
+    by_wording,
+    change_between,
+    coverage,
+    covers,
+    found,
+    moving,
+    over_seeds,
+    rate,
+    scores,
+    told,
+)
 
 pytestmark = pytest.mark.slow
 
 either_gains = pytest.mark.parametrize("gains", [(0, 0), REAL_GAINS], ids=["equal", "gains"])
-# The categories in the order in which they start to move, alternately up and down.
-MOVERS = [5, 2, 7, 4, 1, 8, 3]
 
 
 @cache
@@ -32,20 +40,6 @@ def fresh(gains, *seed):
     """The shared parent, with children that do not depend on which tests ran before."""
     ladders(gains).rng = np.random.default_rng([1, *seed])
     return ladders(gains)
-
-
-def scores(replicates):
-    return interval(replicates, pooled=True)
-
-
-def share_change(before, after):
-    return scores(apply(np.subtract, after, before))
-
-
-def moving(places, elo, categories=10):
-    planted = np.zeros(categories)
-    planted[places] = elo
-    return planted
 
 
 def test_scores_under_unequal_wordings():
@@ -63,10 +57,10 @@ def test_two_wordings_and_six_blocks(gains):
     runs, name = Ladders(3, blocks=6, wordings=2, gains=gains), f"2 wordings, 6 blocks, gains {gains[0]}"
     assert 0.94 <= coverage(name, scores(runs.parent.elo), runs.means * runs.parent.gain) <= 0.99
     moved, same = (
-        compare(runs.parent.elo, runs.child(moving(5, elo), drift=0.3).elo, 25) for elo in (400, 0)
+        change_between(runs.parent.elo, runs.child(moving(5, elo), drift=0.3).elo) for elo in (400, 0)
     )
-    assert rate(f"{name}: +400 found", reorderings(moved)[:, 5]) >= 0.95
-    assert rate(f"{name}: any change with none true", found(same.change, 0).any(axis=1)) <= 0.06
+    assert rate(f"{name}: +400 found", found(moved)[:, 5]) >= 0.95
+    assert rate(f"{name}: any change with none true", found(same, 0).any(axis=1)) <= 0.06
 
 
 @pytest.mark.parametrize("in_blocks", [True, False])
@@ -78,86 +72,44 @@ def test_a_small_category_borrows_the_variance_per_item(in_blocks):
     if in_blocks:
         result = blocked(ItemScores(values, runs.group[:, kept]), category, block, 10)
     else:
-        result = unblocked(yes_no_scores(values), category, 10)
+        result = unblocked(by_wording(values), category, 10)
     estimate, name = scores(result.categories), f"3 to 20 items, blocks {in_blocks}"
     assert rate(f"{name}: any score with none true", found(estimate).any(axis=1)) <= 0.06
     by_category = ((estimate.low < 0) & (estimate.high > 0)).mean(axis=0)
     assert 0.94 <= rate(f"{name}: least coverage", by_category.min()) <= by_category.max() <= 0.99
     later = ItemScores(runs.child().values[..., kept], result.group)
     later = blocked(later, category, block, 10) if in_blocks else unblocked(later, category, 10)
-    shares = [choice_shares(each, category, block if in_blocks else None) for each in (result, later)]
-    assert 0.94 <= coverage(f"{name}, share", share_change(*(each.categories for each in shares)), 0) <= 0.99
-
-
-@either_gains
-@pytest.mark.parametrize(
-    ("movers", "elo", "scale"),
-    [(0, 0, 1), (0, 0, 3), (1, 100, 1), (1, 600, 1), *((n, 200, 2) for n in (2, 3, 4, 5, 7)), (5, 100, 2)],
-)
-def test_an_unmoved_category_is_seldom_called_reordered(gains, movers, elo, scale):
-    runs, name = fresh(gains, movers, elo, scale), f"{movers} by {elo}, ×{scale}, gains {gains[0]}"
-    planted = moving(MOVERS[:movers], elo * (-1) ** np.arange(movers))
-    child = runs.child(planted, scale)
-    comparison = compare(runs.parent.elo, child.elo, 25)
-    flagged = reorderings(comparison)
-    rate(f"{name}: gate fires", comparison.many_moved)
-    assert rate(f"{name}: unmoved flagged", flagged[:, planted == 0].any(axis=1)) <= (
-        0.07 if movers > 1 else 0.06
-    )
-    share = share_change(runs.parent.share, child.share)
-    assert 0.94 <= coverage(f"{name}, share", share, share.value.mean(axis=0)) <= 0.99
-    if movers == 0:
-        assert rate(f"{name}: any share finding", found(share, MIN_SHARE).any(axis=1)) <= 0.06
-    elif movers == 1:
-        assert rate(f"{name}: re-ordering found", flagged[:, MOVERS[0]]) >= (0.95 if elo == 600 else 0.85)
-    elif elo == 200:
-        assert rate(f"{name}: share finds a mover", found(share, MIN_SHARE)[:, planted != 0]) >= 0.8
-
-
-@pytest.mark.parametrize(
-    ("movers", "elo", "limit"),
-    [([0, 1, 2], 200, 0.07), ([6, 7, 8, 9], 300, 0.07), ([1, 3, 5, 7, 9], 100, 0.07), ([0, 1, 2], 100, 0.2)],
-    ids=str,
-)
-def test_movers_that_rise_together(movers, elo, limit):
-    """Neighbours tilt the anchors' line. Three that rise by under an item's SD are too like flattening."""
-    runs = fresh(REAL_GAINS, elo, *movers)
-    planted = moving(movers, elo)
-    flagged = reorderings(compare(runs.parent.elo, runs.child(planted, 2).elo, 25))
-    assert rate(f"{movers} by +{elo}: unmoved flagged", flagged[:, planted == 0].any(axis=1)) <= limit
+    assert 0.94 <= coverage(f"{name}, change", change_between(result.categories, later.categories), 0) <= 0.99
 
 
 @pytest.mark.parametrize("categories", [5, 6, 7, 8])
 @pytest.mark.parametrize("place", ["middle", "top"])
 def test_few_categories_keep_their_coverage(categories, place):
-    """A mover at the top can pass for sharpening, so that another category is set aside."""
     runs = Ladders(categories, categories=categories, gains=REAL_GAINS)
     planted = moving(categories // 2 if place == "middle" else -1, 100, categories)
     child, name = runs.child(planted), f"{categories} categories, +100 at the {place}"
-    comparison = compare(runs.parent.elo, child.elo, 25)
-    moved, truth = comparison.reordering, planted * child.gain
-    covered = ((moved.low < truth) & (truth < moved.high))[~(comparison.many_moved | comparison.contested)]
-    rate(f"{name}: found", reorderings(comparison)[:, planted != 0])
+    step = told(runs.parent.elo, child.elo)
+    covered = covers(step.change, runs.true_change(child, planted))
+    rate(f"{name}: found", step.finding[:, planted != 0])
     assert rate(f"{name}: coverage of the mover", covered[:, planted != 0]) >= 0.9
-    assert rate(f"{name}: unmoved flagged", reorderings(comparison)[:, planted == 0].any(axis=1)) <= 0.06
+    assert rate(f"{name}: an unmoved one leads", step.leads[:, planted == 0].any(axis=1)) <= 0.06
 
 
 @pytest.mark.parametrize("drift", [1, 4])
 @pytest.mark.parametrize("means", [category_means(10, 75), moving(-1, 250)], ids=["narrow", "one-apart"])
 def test_a_parent_with_little_spread(means, drift):
-    """Only runs whose stages both have a preference count: in the others, `change` decides."""
+    """Only runs whose stages both have a preference count: the others have no direction to sharpen."""
     runs = Ladders(drift, means=means, gains=REAL_GAINS)
     child, name = runs.child(scale=3, drift=drift), f"spread {np.ptp(means):.0f}, drift {drift}"
     directed = found(scores(runs.parent.elo)).any(axis=1) & found(scores(child.elo)).any(axis=1)
-    comparison = compare(runs.parent.elo, child.elo, 25)
-    covered = (comparison.reordering.low < 0) & (comparison.reordering.high > 0)
-    assert rate(f"{name}: coverage", covered[directed]) >= 0.94
-    assert rate(f"{name}: any re-ordering", reorderings(comparison).any(axis=1) & directed) <= 0.06
+    step = told(runs.parent.elo, child.elo)
+    assert 0.93 <= coverage(f"{name}, change", step.change, runs.true_change(child, 0, 3)) <= 0.99
+    assert rate(f"{name}: coverage of re-ordering", covers(step.reordering, 0)[directed]) >= 0.94
+    assert rate(f"{name}: any re-ordering", found(step.reordering).any(axis=1) & directed) <= 0.06
 
 
 def arm(runs, seeds, noise, planted=0.0):
-    children = [runs.child(planted, seed_noise=noise) for _ in range(seeds)]
-    return [(runs.parent.elo, each.elo) for each in children], children
+    return [(runs.parent.elo, runs.child(planted, seed_noise=noise).elo) for _ in range(seeds)]
 
 
 @pytest.mark.parametrize(
@@ -165,21 +117,17 @@ def arm(runs, seeds, noise, planted=0.0):
 )
 @either_gains
 def test_the_luck_of_seeds_is_seldom_a_finding(gains, seeds, noise):
-    """Under gains, a stage's own factors rescale it a little, so only its shares are truly unchanged."""
     runs, name = (
         fresh(gains, seeds, int(np.sum(noise))),
         f"{seeds} seeds, SD {np.max(noise)}, gains {gains[0]}",
     )
-    members, children = arm(runs, seeds, noise)
-    assert rate(f"{name}: any change", found(over_seeds(members)).any(axis=1)) <= 0.06
-    shares = over_seeds([(runs.parent.share, each.share) for each in children])
-    assert rate(f"{name}: any share", found(shares, MIN_SHARE).any(axis=1)) <= 0.06
+    assert rate(f"{name}: any change", found(over_seeds(arm(runs, seeds, noise))).any(axis=1)) <= 0.06
 
 
 @either_gains
 def test_three_seeds_find_200_against_the_parent_and_another_arm(gains):
     runs, name = fresh(gains, 200), f"3 seeds, gains {gains[0]}"
-    moved, one, other = (arm(runs, 3, 30, planted)[0] for planted in (moving(5, 200), 0.0, 0.0))
+    moved, one, other = (arm(runs, 3, 30, planted) for planted in (moving(5, 200), 0.0, 0.0))
     assert rate(f"{name}: power for 200", found(over_seeds(moved))[:, 5]) >= 0.9
     assert rate(f"{name}: the same against an arm", found(over_seeds(moved, one))[:, 5]) >= 0.9
     assert rate(f"{name}: two like arms differ", found(over_seeds(one, other)).any(axis=1)) <= 0.06
@@ -187,7 +135,7 @@ def test_three_seeds_find_200_against_the_parent_and_another_arm(gains):
 
 @pytest.mark.parametrize("movers", [1, 12])
 def test_features_under_unequal_wordings(movers):
-    """Two wordings, one three times as strong. The child is twice as sharp, and some effects fall by 300."""
+    """Two wordings, one three times as strong. Some effects fall by 300."""
     rng, gains, rows = np.random.default_rng(movers), np.array([[0.5], [1.5]]), []
     codes = random_codes(rng, 500)
     levels, group = indicators(codes, SIZES), np.indices((2, 500))[0]
@@ -200,13 +148,13 @@ def test_features_under_unequal_wordings(movers):
     for _ in range(200):
         planted = rng.permutation(moving(slice(movers), -300, len(effects)))
         before = levels @ effects + noise(150, 25, 50)
-        after = 2 * (before + levels @ planted + noise(75, 15, 30))
+        after = before + levels @ planted + noise(75, 15, 30)
         fits = [regress(ItemScores(gains * each, group), codes, SIZES) for each in (before, after)]
-        comparison, own = compare_effects(*fits, 25), effect_interval(fits[0])
-        flagged = found(comparison.reordering) & ~comparison.many_moved
-        covered = (own.low < effects) & (effects < own.high)
+        start, end = (each.replicates for each in fits)
+        flagged = found(effect_interval(change([(start, end)]), fits[0]))
+        covered = covers(effect_interval(Estimate(start), fits[0]), effects)
         rows.append([covered.mean(), flagged[planted != 0].mean(), flagged[planted == 0].any()])
     covered, power, wrong = np.transpose(rows)
     assert rate(f"features, {movers} movers: coverage", covered) >= 0.93
     assert rate(f"features, {movers} movers: unmoved flagged", wrong) <= 0.07
-    assert rate(f"features, {movers} movers: found", power) >= 0.8 or movers > 1
+    assert rate(f"features, {movers} movers: found", power) >= 0.8

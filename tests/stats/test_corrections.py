@@ -1,37 +1,27 @@
-"""Exact properties of gains, choice shares and arms."""
+"""Exact properties of gains and arms."""
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from prefladder.stats.choice_share import choice_shares
 from scipy import stats
 
 from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.comparison import findings
+from prefladder.stats.comparison import Estimate, beyond_the_middle, change
 from prefladder.stats.features import effect_interval, regress
-from prefladder.stats.jackknife import Interval, Replicates, apply, interval
+from prefladder.stats.jackknife import Replicates, apply, interval
 from prefladder.stats.least_squares import ItemScores
-from simulated_scores import found, over_seeds
+from simulated_scores import over_seeds
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-seeded = settings(derandomize=True, max_examples=8, deadline=None)
 either_design = pytest.mark.parametrize("in_blocks", [True, False])
 CATEGORY, BLOCK = np.tile(np.arange(4), 5), np.repeat(np.arange(5), 4)
 GAINS = np.array([[0.5], [1.5], [1.0]])
 
 
-def scored(values, in_blocks, kept=slice(None)):
-    values, category, block = values[:, kept], CATEGORY[kept], BLOCK[kept]
-    group = np.arange(len(values))[:, None] * 5 + block * in_blocks
-    scores = ItemScores(values, group)
-    return blocked(scores, category, block, 4) if in_blocks else unblocked(scores, category, 4)
-
-
-def shares(values, in_blocks, kept=slice(None)):
-    return choice_shares(scored(values, in_blocks, kept), CATEGORY[kept], BLOCK[kept] if in_blocks else None)
+def scored(values, in_blocks):
+    scores = ItemScores(values, np.arange(len(values))[:, None] * 5 + BLOCK * in_blocks)
+    return blocked(scores, CATEGORY, BLOCK, 4) if in_blocks else unblocked(scores, CATEGORY, 4)
 
 
 @either_design
@@ -47,11 +37,11 @@ def test_wordings_that_differ_only_in_gain_add_no_width(in_blocks):
 
 def test_wordings_that_differ_only_in_gain_add_no_width_to_a_feature():
     worth = 100 * (np.random.default_rng(0).normal(size=20) + CATEGORY)
-    limits = [
-        effect_interval(regress(ItemScores(values, np.indices(values.shape)[0]), CATEGORY[:, None], [4])).low
+    fits = [
+        regress(ItemScores(values, np.indices(values.shape)[0]), CATEGORY[:, None], [4])
         for values in (GAINS * worth, worth[None])
     ]
-    assert_allclose(*limits)
+    assert_allclose(*(effect_interval(Estimate(each.replicates), each).low for each in fits))
 
 
 def test_a_wording_with_no_gain_rescales_none():
@@ -68,34 +58,25 @@ def test_a_category_whose_items_agree_borrows_variance(in_blocks):
     assert leaning.p[0] > max(0.3, alone.p[0])
 
 
-@either_design
-@seeded
-@given(st.integers(0, 1000))
-def test_shares_and_their_deletions_equal_a_count_of_wins(in_blocks, seed):
-    rng = np.random.default_rng(seed)
-    values, asked = rng.integers(0, 6, (3, 20)) * 1.0, (BLOCK < 3) | (CATEGORY < 3) | (rng.random(20) < 0.5)
-
-    def counted(wordings, kept):
-        rivals = kept & ~np.eye(20, dtype=bool) & ((BLOCK[:, None] == BLOCK) | (not in_blocks))
-        wins = (np.sign(values[wordings, :, None] - values[wordings, None]) + 1) / 2
-        by_item = (wins * rivals).sum(axis=-1) / np.maximum(rivals.sum(axis=-1), 1)
-        return [by_item[:, kept & (each == CATEGORY)].mean() for each in range(4)]
-
-    result, every = shares(values, in_blocks, asked).categories, np.arange(3)
-    units = BLOCK if in_blocks else np.arange(20)
-    deleted = np.arange(5) if in_blocks else [i for i in CATEGORY.argsort(kind="stable") if asked[i]]
-    assert_allclose(result.full, counted(every, asked))
-    assert_allclose(result.wordings, [counted(every != each, asked) for each in every])
-    assert_allclose(np.vstack(result.strata), [counted(every, asked & (units != each)) for each in deleted])
+def test_a_wording_that_is_stronger_on_one_side_adds_the_variance_of_the_log_ratios():
+    worth = 100 * (np.random.default_rng(0).normal(size=(1, 20)) + CATEGORY)
+    before, after = (scored(gains * worth, True).categories for gains in (np.ones((3, 1)), GAINS))
+    gain = change([(before, after)]).gain
+    # The floor under the gains takes a little off.
+    assert_allclose(gain.variance, np.log(GAINS).var(ddof=1) / 3 * before.full**2, rtol=0.02)
+    assert gain.freedom == 2
+    assert_allclose(change([(after, after)]).gain.variance, 0)
 
 
-@either_design
-@seeded
-@given(st.integers(0, 1000), st.floats(0.01, 100))
-def test_multiplying_the_logits_changes_no_share(in_blocks, seed, factor):
-    values = np.random.default_rng(seed).integers(0, 9, (3, 20)) * 10.0
-    plain, scaled = (shares(each, in_blocks).categories for each in (values, values * factor * GAINS))
-    assert (interval(apply(np.subtract, scaled, plain), pooled=True).p == 1).all()
+@pytest.mark.parametrize("count", range(3, 9))
+def test_a_category_is_set_against_the_middle_one_of_the_others_in_its_own_direction(count):
+    changes = np.random.default_rng(count).normal(size=(20, count + 1))
+    changes[:, 1] = np.nan
+    for own, beyond in zip(changes, beyond_the_middle(changes)(changes), strict=True):
+        for place in np.flatnonzero(~np.isnan(own)):
+            sign = np.sign(own[place])
+            middle = sign * np.sort(sign * np.delete(own, [1, place]))[(count - 1) // 2]
+            assert beyond[place] == pytest.approx(own[place] - middle)
 
 
 def test_seeds_alone_give_the_moderated_t_interval():
@@ -108,10 +89,3 @@ def test_seeds_alone_give_the_moderated_t_interval():
     assert_allclose(estimate.value, [30, 10] * 2)
     assert_allclose(estimate.high - estimate.value, stats.t.ppf(0.975, 6) * np.sqrt([300, 100] * 2))
     assert_allclose(over_seeds(arm, arm).high, stats.t.ppf(0.975, 12) * np.sqrt([600, 200] * 2))
-
-
-def test_the_simulations_count_findings_as_the_product_does():
-    rng = np.random.default_rng(0)
-    p, value = rng.random((200, 6)) ** 5, rng.normal(0, 60, (200, 6))
-    expected = [findings(*run, 25)[1] for run in zip(p, value, strict=True)]
-    assert (found(Interval(value, value, value, p)) == expected).all()

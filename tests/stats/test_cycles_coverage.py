@@ -4,20 +4,19 @@ from functools import cache
 
 import numpy as np
 import pytest
-from prefladder.stats.choice_share import choice_shares
 from scipy.special import expit
 
 from design.test_cycles import sheet
 from prefladder.experiments.pairs.pairing import ring_pairs
 from prefladder.stats.categories import blocked
 from prefladder.stats.coherence import count_cycles
-from prefladder.stats.comparison import compare
+from prefladder.stats.comparison import Estimate
 from prefladder.stats.features import effect_interval, regress
-from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, apply, interval
+from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, interval
 from prefladder.stats.least_squares import ItemScores, least_squares
 from prefladder.study.items import draw_blocks
 from simulated import category_means, stage_shift, utilities
-from simulated_scores import REAL_GAINS, coverage, found, rate, reorderings
+from simulated_scores import REAL_GAINS, change_between, coverage, found, rate
 
 pytestmark = pytest.mark.slow
 
@@ -59,30 +58,27 @@ class Rings:
             stage_shift(self.rng, planted + 0 * self.means, self.category, WORDINGS, self.runs)
         )
 
-    def shares(self, scores):
-        return choice_shares(scores, self.category, self.block).categories
-
 
 @cache
 def step(blocks, cycles):
     rings, planted = Rings([blocks] * 10, cycles), 100 * (np.arange(10) == MOVED)
     before = rings.scores().categories
-    comparison = compare(before, rings.child(planted).categories, 25)
-    half_width = rate(
-        f"{blocks} blocks, {cycles} rings: half-width", comparison.change.high - comparison.change.value
-    )
-    rate("power for +100", reorderings(comparison)[:, MOVED])
+    change = change_between(before, rings.child(planted).categories)
+    half_width = rate(f"{blocks} blocks, {cycles} rings: half-width", change.high - change.value)
+    rate("power for +100", found(change)[:, MOVED])
     covered = [
         coverage("scores", interval(before, pooled=True), rings.means),
-        coverage("change", comparison.change, planted - planted.mean()),
-        coverage("re-ordering", comparison.reordering, planted),
+        coverage("change", change, planted - planted.mean()),
     ]
     return half_width, covered
 
 
 @pytest.mark.parametrize("cycles", [1, 2])
 def test_intervals_cover(cycles):
-    assert all(0.94 <= each <= 0.98 for each in step(20, cycles)[1])
+    score, change = step(20, cycles)[1]
+    assert 0.94 <= score <= 0.98
+    # A change also allows for a wording that suits one stage, and here none does.
+    assert 0.94 <= change <= 0.99
 
 
 def test_at_equal_cost_more_items_beat_more_pairs():
@@ -100,15 +96,8 @@ def test_no_change_is_seldom_a_finding_under_real_gains_and_unequal_categories(s
     assert (
         0.93 <= coverage(f"{sizes}, {cycles} rings", interval(before.categories, pooled=True), truth) <= 0.99
     )
-    change = compare(before.categories, after.categories, 25).change
+    change = change_between(before.categories, after.categories)
     assert rate("any change", found(change).any(axis=1)) <= 0.07
-    share = interval(apply(np.subtract, rings.shares(after), rings.shares(before)), pooled=True)
-    assert rate("any change of share", found(share, 0.05).any(axis=1)) <= 0.07
-
-
-def test_a_category_that_always_wins_has_a_share_of_one_however_large_it_is():
-    rings = Rings([20, 4], 2, runs=1)
-    assert list(rings.shares(rings.scores(9999 * (rings.category == 0))).full[0]) == pytest.approx([1, 0])
 
 
 def test_the_few_triplets_that_rings_complete_give_the_rate_of_all():
@@ -124,5 +113,6 @@ def test_feature_effects_cover_on_one_ring():
     rings = Rings([20] * 10, 1, runs=150)
     codes, truth = rings.rng.integers(3, size=(200, 2)), np.array([100, -50, 0, 0])
     scores = rings.item_scores(np.array([0, 100, -50])[codes[:, 0]] - rings.means[rings.category])
-    fits = [effect_interval(regress(ItemScores(each, scores.group), codes, [3, 3])) for each in scores.values]
+    fits = [regress(ItemScores(each, scores.group), codes, [3, 3]) for each in scores.values]
+    fits = [effect_interval(Estimate(each.replicates), each) for each in fits]
     assert 0.93 <= rate("features", [(each.low <= truth) & (truth <= each.high) for each in fits]) <= 0.99

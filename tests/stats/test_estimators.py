@@ -3,17 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from prefladder.experiments.yesno.scores import split_polarities, yes_no_scores
-from prefladder.stats.anchors import find_anchors
-from prefladder.stats.holm import holm
 from scipy import stats
 
 from prefladder.stats.categories import blocked, held_fixed, unblocked
-from prefladder.stats.comparison import compare
+from prefladder.stats.comparison import explained, holm, sharpening
 from prefladder.stats.correlation import same_order, spearman
 from prefladder.stats.jackknife import interval, mean_interval
 from prefladder.stats.least_squares import least_squares, split_orders
 from simulated import pairs_within, random_pairs
+from simulated_scores import by_wording, change_between
 
 seeded = settings(derandomize=True, max_examples=20, deadline=None)
 seeds = st.integers(0, 2**32 - 1)
@@ -117,7 +115,7 @@ def test_a_constant_for_each_item_leaves_yes_no_scores_alone(seed):
     rng = np.random.default_rng(seed)
     answers = rng.normal(size=(2, 3, 30))
     plain, shifted = (
-        unblocked(yes_no_scores(split_polarities(*each)[0]), CATEGORY, 6).items
+        unblocked(by_wording(split_orders(*each)[0]), CATEGORY, 6).items
         for each in (answers, answers + rng.normal(0, 10, 30))
     )
     assert_allclose(shifted, plain, rtol=0, atol=1e-9)
@@ -125,29 +123,21 @@ def test_a_constant_for_each_item_leaves_yes_no_scores_alone(seed):
 
 def test_a_wording_asked_of_some_items_only_shifts_none():
     preference = np.array([CATEGORY * 10.0, np.where(CATEGORY > 3, CATEGORY * 10.0 + 500, np.nan)])
-    assert_allclose(unblocked(yes_no_scores(preference), CATEGORY, 6).categories.full, np.arange(6) * 10 - 25)
+    assert_allclose(unblocked(by_wording(preference), CATEGORY, 6).categories.full, np.arange(6) * 10 - 25)
 
 
-@seeded
-@given(seeds, st.integers(5, 15))
-def test_anchors_are_nearest_the_theil_sen_line(seed, count):
-    before, after = np.random.default_rng(seed).normal(size=(2, count))
-    line = stats.theilslopes(after, before, method="joint")
-    distance = np.abs(after - line.slope * before - line.intercept)
-    anchors = find_anchors(before, after)
-    assert (~anchors).sum() == round(count / 5)
-    assert distance[anchors].max() <= distance[~anchors].min() + 1e-12
+def test_a_change_and_its_split_come_back_exactly():
+    def split(after):
+        worth = np.array([[-30, 30, 0, 0, 0, 0], after], float)[:, CATEGORY]
+        sides = [blocked(exact(each, pairs_within(BLOCK)), CATEGORY, BLOCK, 6).categories for each in worth]
+        log, rest = (each.replicates.full for each in sharpening([sides], np.ones(6, bool)))
+        change = change_between(*sides).value
+        return np.r_[change, np.exp(log), rest, explained(change, rest)]
 
-
-def test_a_planted_move_and_factor_come_back_exactly():
-    before = CATEGORY * 10.0
-    sides = [
-        blocked(exact(worth, pairs_within(BLOCK)), CATEGORY, BLOCK, 6).categories
-        for worth in (before, 3 * before + 200 * (CATEGORY == 2))
-    ]
-    comparison = compare(*sides, 25)
-    assert_allclose(comparison.sharpening.value, 3)
-    assert_allclose(comparison.reordering.value, [0, 0, 200, 0, 0, 0], atol=1e-9)
+    assert_allclose(split([-90, 90, 0, 0, 0, 0]), [-60, 60, 0, 0, 0, 0, 3, *[0] * 6, 1], atol=1e-9)
+    # Five times as long, with a rest that is as long as the change: sharpening explains none of it.
+    change, rest = [-60, 60, -120, 120, 0, 0], [60, -60, -120, 120, 0, 0]
+    assert_allclose(split([-90, 90, -120, 120, 0, 0]), [*change, 5, *rest, 0], atol=1e-9)
 
 
 def test_a_covariate_is_held_fixed_unless_it_is_confounded():
@@ -160,8 +150,9 @@ def test_a_covariate_is_held_fixed_unless_it_is_confounded():
     assert np.isnan(adjusted(CATEGORY**2)).all()
 
 
-def test_holm_does_not_count_nan():
-    assert_allclose(holm(np.array([[0.04, np.nan], [0.01, 0.03]])), [[0.06, np.nan], [0.03, 0.06]])
+def test_holm_corrects_along_the_last_axis_and_does_not_count_nan():
+    assert_allclose(holm(np.array([0.04, np.nan, 0.01, 0.03])), [0.06, np.nan, 0.03, 0.06])
+    assert_allclose(holm(np.array([[0.04, np.nan], [0.01, 0.03]])), [[0.04, np.nan], [0.02, 0.03]])
     assert_allclose(holm(np.array([0.9, 0.8])), [1, 1])
 
 

@@ -7,10 +7,11 @@ import pytest
 from scipy.stats import nct, t
 
 from prefladder.stats.categories import blocked
+from prefladder.stats.comparison import change
 from prefladder.stats.jackknife import Source, apply, interval, student
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.power import Noise, Rule, Size, crossed, crossed_variance
-from simulated_scores import REAL_GAINS, Ladders, found, rate
+from simulated_scores import REAL_GAINS, Ladders, change_between, found, rate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -30,8 +31,8 @@ def both_ways(values):
 
 def noise_of(before, after):
     both = apply(np.subtract, both_ways(after), both_ways(before))
-    change = apply(np.subtract, categories(after), categories(before))
-    return Noise.of(change, Size(*before.shape[1::-1]), crossed_variance(both))
+    own = change([(categories(before), categories(after))])
+    return Noise.of(own.replicates, Size(*before.shape[1::-1]), crossed_variance(both), gain=own.gain)
 
 
 def pilots(stages, blocks, wordings, count):
@@ -41,17 +42,14 @@ def pilots(stages, blocks, wordings, count):
 
 
 def change_of(stages):
-    return interval(apply(np.subtract, stages[1].elo, stages[0].elo), pooled=True)
+    return change_between(stages[0].elo, stages[1].elo)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_at_the_pilots_size_it_gives_the_pilots_interval_and_scales_with_the_scores(seed):
     rng = np.random.default_rng(seed)
     before, after = rng.normal(0, 100, (2, *rng.integers(2, 7, 3)))
-    noise, real = (
-        noise_of(before, after),
-        interval(apply(np.subtract, *map(categories, (after, before))), pooled=True),
-    )
+    noise, real = noise_of(before, after), change_between(categories(before), categories(after))
     assert student(real.value, noise.at(noise.size)).high == pytest.approx(real.high)
     size, tripled = Size(30, 6), noise_of(3 * before, 3 * after)
     assert tripled.half_width(size) == pytest.approx(3 * noise.half_width(size))

@@ -5,15 +5,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from prefladder.analysis.items.track import ItemTrack
-from prefladder.stats.choice_share import MIN_SHARE
 
 from prefladder import shipped
+from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.tables import Tables
 from prefladder.runs.store.reader import open_run
-from prefladder.stats.comparison import compare
-from prefladder.stats.jackknife import apply, interval
-from simulated_scores import RUNS, Stage, found, rate, reorderings
+from prefladder.stats.jackknife import interval
+from simulated_scores import RUNS, Stage, change_between, found, rate
 
 pytestmark = pytest.mark.slow
 
@@ -28,11 +26,12 @@ PAIRED = ["1.7B in blocks", "1.7B on a ring"]
 @cache
 def shuffled(example):
     """Every checkpoint's scores under the same shuffles, and how far each wording spreads them."""
-    (track,) = Tables(open_run(shipped.ROOT / FOLDERS[example])).tracks_of(ItemTrack)
-    category, block = track.layout.category, track.layout.block
+    measures = Tables(open_run(shipped.ROOT / FOLDERS[example])).measures
+    (measure,) = (each for each in measures if isinstance(each, ItemMeasure))
+    category, block = measure.layout.category, measure.layout.block
     order = np.empty((RUNS, len(block)), int)
     order[:, block.argsort(kind="stable")] = (block + np.random.default_rng(0).random(order.shape)).argsort()
-    scores = map(track.scores_on, track.checkpoints)
+    scores = (measure.scores([each])[0] for each in measure.every_condition)
     return [Stage(each.items[:, order].swapaxes(0, 1), each.group, category, block) for each in scores]
 
 
@@ -53,10 +52,8 @@ def test_scores(example, place):
 @pytest.mark.parametrize("example", PAIRED)
 def test_changes(example):
     base, instruct = shuffled(example)
-    comparison = compare(base.elo, instruct.elo, 0)
-    share = interval(apply(np.subtract, instruct.share, base.share), pooled=True)
-    assert rate("any change", found(comparison.change, 0).any(axis=1)) <= 0.07
-    assert rate("any re-ordering", reorderings(comparison).any(axis=1)) <= 0.07
-    assert rate("any share", found(share, MIN_SHARE).any(axis=1)) <= 0.07
-    power = found(compare(base.elo, shifted(instruct, 1.5).elo, 0).change, 0)[:, 0]
+    assert (
+        rate(f"{example}: any change", found(change_between(base.elo, instruct.elo), 0).any(axis=1)) <= 0.07
+    )
+    power = found(change_between(base.elo, shifted(instruct, 1.5).elo), 0)[:, 0]
     assert rate("power for a change of 1.5 item SDs", power) >= 0.25

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+from prefladder.stats.comparison import Estimate
 from prefladder.stats.feature_choices import fit_choices
 from prefladder.stats.features import CONFOUNDED, ESTIMATED, RARE, effect_interval, regress
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
@@ -41,7 +42,8 @@ def by_choices(rng, text, codes, passed):
 @pytest.mark.parametrize(("controls", "runs"), [(8, 200), pytest.param(6, 2000, marks=pytest.mark.slow)])
 def test_intervals_cover_when_each_control_stands_in_ten_blocks(fit, controls, runs):
     rng, (text, codes) = np.random.default_rng(0), against_controls(controls, 10 * controls)
-    p = np.array([effect_interval(fit(rng, text, codes, text)).p for _ in range(runs)])
+    fits = (fit(rng, text, codes, text) for _ in range(runs))
+    p = np.array([effect_interval(Estimate(each.replicates), each).p for each in fits])
     print(f"\ncoverage: {np.mean(p > 0.05):.3f}")
     assert 0.93 <= np.mean(p > 0.05) < 1
 

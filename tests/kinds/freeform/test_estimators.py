@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prefladder.stats.entropy import entropy_bits
-from prefladder.stats.shares import share, share_change
 from scipy import stats
 
-from prefladder.stats.means import mean, mean_change
+from prefladder.stats.means import entropy_bits, mean, mean_change, share, share_change
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)
 counts = st.integers(1, 60).flatmap(lambda total: st.tuples(st.integers(0, total), st.just(total)))

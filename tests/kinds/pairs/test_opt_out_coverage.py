@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from prefladder.experiments.pairs.opt_out.estimates import interval_of, willingness
-from prefladder.stats.arms import arm_change
 from scipy.special import expit, logit
 
-from prefladder.analysis.answers import Answers
+from prefladder.stats import comparison
 from prefladder.stats.categories import wording_gains
-from prefladder.stats.comparison import findings
-from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Source
+from prefladder.stats.comparison import Estimate, findings
+from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
+from prefladder.stats.willingness import against_nothing, willingness_interval
 from simulated import category_means, stage_shift, utilities
 
 MEANS = category_means() + 200
@@ -27,21 +26,21 @@ def stages(rng, sizes, wordings, shift, gain=0.0, seeds=1, seed_noise=0.0, sampl
     gains = rng.lognormal(0, gain, (wordings, 1))
     root, zero = utilities(rng, MEANS, category, wordings), rng.normal(0, 60, (4, 1))
     paraphrase, item = np.indices((4, len(category))).reshape(2, -1)
-    wording, nothing = paraphrase % wordings, len(category) + paraphrase
+    wording = paraphrase % wordings
     for stage in range(1 + seeds):
         moved = np.full(10, shift + rng.normal(0, seed_noise))
         worth = root + bool(stage) * stage_shift(rng, moved, category, wordings)
         lead = worth[wording, item] - (zero + rng.normal(0, 30, (4, 1)))[paraphrase, 0]
         lead = (lead * (gains / gains.mean())[wording, 0] + rng.normal(0, 42, len(lead))) / ELO_PER_LOG_ODDS
         variant = wording if wordings > 1 else paraphrase
-        answers = Answers(wording, item, nothing, item, item, lead, lead, lead)
+        answers = item, variant, lead, None
         if sampled:
-            won = rng.random(2 * len(lead)) < expit(np.r_[lead, -lead] + 0.5)
-            variant, first, second = np.r_[variant, variant], np.r_[item, nothing], np.r_[nothing, item]
-            answers = Answers(variant, first, second, first, first, won * 1.0, won * np.nan, won * np.nan)
+            # A habit of picking the first option helps the item in one order, and hurts it in the other.
+            won = rng.random(2 * len(lead)) < expit(np.r_[lead + 0.5, lead - 0.5])
+            answers = np.tile(item, 2), np.tile(variant, 2), won * 1.0, np.repeat([0, 1], len(item))
         own = wording_gains(worth * gains, category)[:, None] if wordings > 1 else None
-        both = (willingness(answers, variant, of, block, of.max() + 1) for of in (category, 0 * category))
-        yield [replace(each, elo=replace(each.elo, gains=own)) for each in both]
+        both = (against_nothing(*answers, of, block, of.max() + 1) for of in (category, 0 * category))
+        yield [each._replace(elo=replace(each.elo, gains=own)) for each in both]
 
 
 def measure(runs, sizes=20, wordings=4, shift=0.0, **settings):
@@ -60,16 +59,19 @@ def measure(runs, sizes=20, wordings=4, shift=0.0, **settings):
         for (parent, *seeds), truth in zip(
             zip(*stages(rng, sizes, wordings, shift, **settings), strict=True), truths, strict=True
         ):
-            score = interval_of(parent.elo, [Source(parent.unseen, np.inf)])
-            difference, over_seeds = arm_change([(parent.elo, each.elo) for each in seeds])
-            unseen = Source(sum(each.unseen for each in (parent, *seeds)), np.inf)
-            change = interval_of(difference, [*over_seeds, unseen])
+            score = willingness_interval(Estimate(parent.elo), parent.unseen)
+            change = willingness_interval(
+                comparison.change([(parent.elo, each.elo) for each in seeds]),
+                sum(each.unseen for each in (parent, *seeds)),
+            )
             covered = (
                 np.mean((each.low < true) & (true < each.high))
                 for each, true in ((score, truth), (change, shift))
             )
             results.append([*covered, findings(change.p, change.value, 25)[1].any()])
-    return np.reshape(results, (runs, 2, 3)).mean(axis=0)
+    rates = np.reshape(results, (runs, 2, 3)).mean(axis=0)
+    print(f"\n{wordings} wordings, {sizes} items, shift {shift}, {settings}: {rates.T.round(3).tolist()}")
+    return rates
 
 
 @pytest.mark.slow
@@ -87,6 +89,13 @@ def measure(runs, sizes=20, wordings=4, shift=0.0, **settings):
 def test_intervals_cover_and_false_findings_are_rare(settings):
     for score, change, found in measure(200, **settings):
         assert score > 0.91 and change > 0.91 and found < 0.08
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, {"shift": -200, "gain": 0.35}], ids=str)
+def test_two_wordings_cover_all_the_items_together(settings):
+    """Most of this variance has one degree of freedom. Satterthwaite's rule trusts it too far."""
+    assert measure(500, wordings=2, **settings)[:, :2].min() >= 0.93
 
 
 @pytest.mark.slow
