@@ -34,7 +34,7 @@ def arguments(tmp_path, tiny_base, tiny_chat):
 def enter(monkeypatch, capsys):
     """The command's entry point, in this process. Gives its exit status and standard error."""
     # Drawing takes longer than these runs do, and is tested with the report.
-    monkeypatch.setattr(write, "report_runs", lambda runs, prompts, out, ahead: blank_page(out))
+    monkeypatch.setattr(write, "report_runs", lambda runs, prompts, out: blank_page(out))
 
     def enter(*arguments):
         monkeypatch.setattr(sys, "argv", ["prefladder", *map(str, arguments)])
@@ -215,7 +215,7 @@ def test_debug_shows_where_a_mistake_was_found(enter, monkeypatch):
 def test_run_writes_the_report_again_whenever_it_is_stale(arguments, enter, tmp_path, monkeypatch):
     out, reported = tmp_path / "run", []
 
-    def report_runs(runs, prompts, out, ahead):
+    def report_runs(runs, prompts, out):
         reported.append(len(runs))
         files = Files(out)
         files.save_table(Table("scores", "", pd.DataFrame({"elo": [1.0]})), "")

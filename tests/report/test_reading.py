@@ -25,7 +25,7 @@ DESK, PHONE, PAPER = (1360, 860), (390, 844), (672, 1000)
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     planted = {"sft": {"c2": 400}, "dpo": {"c5": -400}}
-    run = simulated_run(stages=("base", "sft", "dpo"), categories=8, blocks=8, wordings=2, planted=planted)
+    run = simulated_run(stages=("base", "sft", "dpo"), categories=8, blocks=8, wordings=4, planted=planted)
     return write(tmp_path_factory.mktemp("report"), run)
 
 
@@ -60,7 +60,7 @@ def test_the_keyboard_opens_a_findings_checks_and_its_items(report, visit):
     page.locator(".sentence a").first.focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    assert page.get_by_text("It keeps its sign under each of 2 wordings.").first.is_visible()
+    assert page.get_by_text("It keeps its sign under each of 4 wordings.").first.is_visible()
     page.keyboard.press("Shift+Tab")
     page.keyboard.press("Enter")
     look, name = page.locator(":target"), saved_table(report, "findings")["name"][0]
@@ -80,7 +80,7 @@ def test_a_phone_has_a_menu_a_picture_at_full_size_and_results_in_view(report, v
     assert edges(heads, "right")[3] <= PHONE[0]
     assert max(edges(page.locator("#changes img"), "right")) <= PHONE[0]
     movers = page.locator("#items-that-moved-most")
-    assert movers.locator("th").all_text_contents()[:2] == ["moved", "text"]
+    assert movers.locator("th").all_text_contents()[:2] == ["change", "text"]
     assert edges(movers.locator("th"), "right")[1] <= PHONE[0]
     moved = [
         abs(float(each.replace("−", "-"))) for each in movers.locator("td:first-child").all_inner_texts()
@@ -116,9 +116,10 @@ def test_a_run_with_arms_leads_with_them_and_lists_the_same_findings(tmp_path, v
     assert "by arm" in page.locator(".lead figcaption").text_content()
     assert edges(page.locator(".lead img"), "right")[0] <= PHONE[0]
     heads = page.locator("#arms table").first.locator("th")
-    assert heads.all_text_contents()[:5] == ["trust", "name", "arm", "against", "value"]
-    assert edges(heads, "right")[4] <= PHONE[0]
-    assert sorted(saved_table(path, "arms-found")["value"]) == sorted(saved_table(path, "findings")["value"])
+    assert heads.all_text_contents()[:4] == ["trust", "name", "against", "value"]
+    assert edges(heads, "right")[3] <= PHONE[0]
+    of_arms = saved_table(path, "findings").query("contrast in ('arm', 'arms')")
+    assert sorted(saved_table(path, "arms-found")["value"]) == sorted(of_arms["value"]) != []
 
 
 def test_a_freeform_runs_plots_fit_a_phone_and_no_heading_is_said_twice(tmp_path, visit):

@@ -138,11 +138,9 @@ def _found(analysed: Analysed, name: str, *kinds: str) -> Table:
         "Those that are findings, in the unit of their scores. “Doubts” lists the checks that one does not "
         "pass."
     )
-    return Table(
-        name,
-        caption,
-        tidy(rows[rows["contrast"].isin(kinds)], f"trust role {_STEP} against {_ESTIMATE} doubts"),
-    )
+    rows = tidy(rows[rows["contrast"].isin(kinds)], f"trust role {_STEP} against {_ESTIMATE} doubts")
+    as_arms = {"child": "arm", "parent": "against", "against": "other_prompt"}
+    return Table(name, caption, rows.rename(columns=as_arms if ARM in kinds else {}))
 
 
 def _each_view(analysed: Analysed, charts: Callable[[View], Iterator[Chart]]) -> list[Part]:
