@@ -192,7 +192,7 @@ def test_a_stored_path_is_found_again(path, out):
 
 def test_the_original_command_keeps_an_extended_run(tmp_path, tiny_chat, monkeypatch):
     for module in (run, power):
-        monkeypatch.setattr(module, "show", lambda *_: None)
+        monkeypatch.setattr(module, "show", lambda *_: True)
     write_ladder(tmp_path, {"name": "only", "model": tiny_chat})
     write_study(tmp_path, SMALL | {"examples": 0})
     pilot = len(scored(tmp_path).records)
@@ -209,7 +209,7 @@ def test_the_original_command_keeps_an_extended_run(tmp_path, tiny_chat, monkeyp
 
 def test_a_second_study_is_refused_while_the_first_is_run_or_shown(project, trained, monkeypatch):
     showing, refused = threading.Event(), threading.Event()
-    monkeypatch.setattr(run, "show", lambda *_: (showing.set(), refused.wait(30)))
+    monkeypatch.setattr(run, "show", lambda *_: showing.set() or refused.wait(30))
     line = "run", project / "ladders.yaml", "--study", project / "study.yaml", "--out", project / "run"
     (first := threading.Thread(target=invoke, args=line)).start()
     try:
