@@ -169,7 +169,14 @@ def test_named_checkpoints_outlive_their_folders(tmp_path, adapters, loaded, cap
 
 @pytest.mark.parametrize(
     ("name", "step"),
-    [("step_0025", 25), ("stage1-step1000-tokens5B", 1000), ("iter_7", 7), ("step2k", 2000), ("a1-b2", None)],
+    [
+        ("step_0025", 25),
+        ("stage1-step1000-tokens5B", 1000),
+        ("iter_7", 7),
+        ("step2k", 2000),
+        ("step1.5k", 1500),
+        ("a1-b2", None),
+    ],
 )
 def test_a_steps_number(name, step):
     assert step_number(Checkpoint(name=f"rl2-{name}", sweep="rl2", model="org/rl")) == step

@@ -18,6 +18,9 @@ from prefladder.models.backends.weight_files import ADAPTER_FILES, MODEL_FILES, 
 from prefladder.models.prompting import tokenizer
 from prefladder.progress import notice
 
+# Such as 900, 2k or 1.5k.
+_NUMBER = r"(\d{1,9}\.\d{1,3}(?=k\b)|\d{1,18})(k\b)?"
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -55,13 +58,17 @@ def expand_sweeps(ladder: Ladder, scored: Scored | None = None) -> Ladder:
 def step_number(checkpoint: Checkpoint) -> int | None:
     """From the name of a sweep's folder or revision, or of any folder that is a trainer's `checkpoint-N`."""
     if checkpoint.sweep is None:
-        found = re.search(r"/checkpoint-(\d{1,18})(k?)$", checkpoint.adapter or checkpoint.model or "")
+        found = re.search(rf"/checkpoint-{_NUMBER}$", checkpoint.adapter or checkpoint.model or "")
     else:
         step = checkpoint.name.removeprefix(f"{checkpoint.sweep}-")
-        found = re.search(r"(?i)(?:step|checkpoint)s?[-_]?(\d{1,18})(k\b)?", step) or re.fullmatch(
-            r"\D*(\d{1,18})(k\b)?\D*", step
+        found = re.search(rf"(?i)(?:step|checkpoint)s?[-_]?{_NUMBER}", step) or re.fullmatch(
+            rf"\D*{_NUMBER}\D*", step
         )
-    return int(found[1]) * (1000 if found[2] else 1) if found else None
+    return _number(*found.groups()) if found else None
+
+
+def _number(digits: str, thousands: str | None) -> int:
+    return round(float(digits) * 1000) if thousands else int(digits)
 
 
 def _steps(entry: Checkpoint, ladder: Ladder, scored: Scored) -> list[Checkpoint]:
@@ -125,8 +132,8 @@ def _name(entry: Checkpoint, step: str) -> str:
 
 def _order(name: str) -> tuple[list[float], str]:
     """By its numbers, among which `final` is the largest."""
-    found = re.findall(r"(\d+)(k\b)?|(?<![a-z])(?:final|last|latest)(?![a-z])", name.lower())
-    return [int(digits) * (1000 if k else 1) if digits else math.inf for digits, k in found], name
+    found = re.findall(rf"{_NUMBER}|(?<![a-z])(?:final|last|latest)(?![a-z])", name.lower())
+    return [_number(digits, k) if digits else math.inf for digits, k in found], name
 
 
 def _whole(entry: Checkpoint, source: Path, steps: list[str], scored: Collection[str]) -> list[str]:
