@@ -212,11 +212,15 @@ def test_an_adapter_fits_whichever_class_of_its_model_trained_it(tmp_path, model
         "target_modules": r"model\.language_model\..*_proj|.*(visual|vision).*(fc1|qkv)",
         "alpha_pattern": {"^model.language_model.layers.1.mlp.up_proj": 16},
     }
-    model = architectures.trained_with(adapter, base, text_only=False, **{} if renamed else exact)
+    whole = {"modules_to_save": ["multi_modal_projector", "lm_head"]}
+    model = architectures.trained_with(adapter, base, text_only=False, **whole | ({} if renamed else exact))
     if renamed:
+        head = "lm_head" if renamed == "model." else "language_model.lm_head"
         architectures.edit_tensors(
             adapter / "adapter_model.safetensors",
-            lambda name, tensor: {name.replace("model.language_model.", renamed): tensor},
+            lambda name, tensor: {
+                name.replace("model.language_model.", renamed).replace("lm_head", head): tensor
+            },
         )
     prompts = tree_of_prompts()[:3]
     truth = architectures.label_logprobs(model, prompts, LABELS)

@@ -52,8 +52,9 @@ def with_adapter(network: Any, model: LocalModel) -> Any:
     with tempfile.TemporaryDirectory(prefix="prefladder-") as scratch:
         folder, source = move_adapter(model.adapter, target, Path(scratch))
         config = PeftConfig.from_pretrained(str(folder))
-        if source != target:
-            _retarget(config, network, source, target)
+        if source == target:
+            return _adapted(network, model, config, model.adapter)
+        _retarget(config, network, source, target)
         return _adapted(network, model, config, folder)
 
 
@@ -73,7 +74,8 @@ def _retarget(config: Any, network: Any, source: str, target: str) -> None:
             keys = {name: get_pattern_key(values, old) for name, old in trained.items()}
             setattr(config, field, {name: values[key] for name, key in keys.items() if key in values})
     if config.modules_to_save:
-        config.modules_to_save = [moved(name, source, target) for name in config.modules_to_save]
+        read = (name for name in config.modules_to_save if not is_harmless(f"{name}."))
+        config.modules_to_save = [moved(name, source, target) for name in read]
 
 
 @torch.no_grad()
