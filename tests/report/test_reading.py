@@ -105,9 +105,8 @@ def test_the_page_has_one_word_for_each_thing_and_none_for_what_the_run_lacks(re
     text = page.locator("main").text_content()
     assert "re-ordering" in text and "reordering" not in text
     assert "tedium" not in page.locator("#where-preferences-appear").text_content()
-    assert (
-        "rises at" in page.locator("#where-preferences-appear tbody").text_content().partition("present")[0]
-    )
+    rows = page.locator("#where-preferences-appear tbody tr").all_text_contents()
+    assert "rises at sft" in rows[0] and "falls at dpo" in rows[1]
 
 
 def test_a_run_with_arms_leads_with_them_and_lists_the_same_findings(tmp_path, visit):

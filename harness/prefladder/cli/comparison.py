@@ -124,7 +124,8 @@ def _title(tables: Tables, result: Result) -> str:
     title = f"{tables.heading(result.measure, contrast.format)}: {whose} ({result.measure.unit.name})."
     if split := result.split:
         factor = split.factor
-        title += f" Sharpening ×{factor.value[0]:.2f} ({factor.low[0]:.2f} to {factor.high[0]:.2f})."
+        limits = f" ({factor.low[0]:.2f} to {factor.high[0]:.2f})" * bool(np.isfinite(factor.low[0]))
+        title += f" Sharpening ×{factor.value[0]:.2f}{limits}." * bool(np.isfinite(factor.value[0]))
     return title + (f" No claim: {result.obstacle.removesuffix('.')}." if result.obstacle else "")
 
 
