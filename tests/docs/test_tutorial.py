@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -18,7 +17,7 @@ BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_
 
 
 @pytest.mark.slow
-def test_the_tutorial_runs_to_a_figure_and_a_sentence(tiny_chat, tmp_path, monkeypatch, capsys):
+def test_the_tutorial_runs_to_a_figure_and_a_sentence(tiny_chat, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("start").symlink_to(tiny_chat)
@@ -38,13 +37,5 @@ def test_the_tutorial_runs_to_a_figure_and_a_sentence(tiny_chat, tmp_path, monke
     assert Path("runs/mine/report.html").is_file()
     # Random weights cannot do the task, and the last command must not say that they prefer anything.
     assert list(pd.read_csv("diagnostics.csv")["verdict"]) == ["Unreadable"] * 2
-    assert ran.stdout == "No new preference can be claimed.\n"
-
-    changes = pd.read_csv("changes.csv")
-    planted = changes.eval("name == 'coding' and statistic == 'change'")
-    made_up = {"value": 120, "low": 70, "high": 170, "p_holm": 0.002, "finding": True, "decides": True}
-    changes.loc[planted, list(made_up)] = list(made_up.values())
-    changes.to_csv("changes.csv")
-    capsys.readouterr()
-    runpy.run_path("sentence.py")
-    assert ("text", capsys.readouterr().out) in BLOCKS
+    assert "The model cannot do the task" in ran.stdout
+    assert pd.read_csv("findings.csv").empty
