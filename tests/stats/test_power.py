@@ -60,6 +60,15 @@ def test_at_the_pilots_size_it_gives_the_pilots_interval_and_scales_with_the_sco
     )
 
 
+def test_a_few_places_stand_for_500_categories_of_unequal_noise():
+    rng = np.random.default_rng(0)
+    pilot = categories(rng.normal(0, 100, (2, 8, 500)) * rng.lognormal(0, 0.5, 500))
+    noise, real = Noise.of(pilot, Size(8, 2)), interval(pilot, pooled=True)
+    assert len(noise.items.variance) == 32
+    forecast = student(np.zeros(32), noise.at(noise.size)).high
+    assert forecast.mean() == pytest.approx((real.high - real.value).mean(), rel=0.03)
+
+
 def test_the_crossed_variance_is_that_of_items_under_single_wordings():
     rng = np.random.default_rng(0)
     items, wordings = rng.normal(0, 150, (1, 30, 20)), rng.normal(0, 200, (4, 1, 20))

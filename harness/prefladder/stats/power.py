@@ -18,13 +18,15 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
 
 from prefladder.stats.comparison import SIGNIFICANCE
-from prefladder.stats.jackknife import Array, Indices, Replicates, Source, sources, total
+from prefladder.stats.jackknife import Array, Indices, Replicates, Source, sources, student, total
 
 POWER = 0.8
 # The variance that a run will estimate is itself uncertain. Power is averaged over these quantiles of it.
 _NORMAL_QUANTILES = ndtri((np.arange(40)[:, None, None] + 0.5) / 40)
 # The numbers of blocks that are tried: those with two significant digits.
 _BLOCKS = np.unique(np.outer(10 ** np.arange(6), np.arange(2, 101)))
+# Forecasts are means over the vector. Of a longer one, this many places stand for all.
+_MOST_PLACES = 32
 
 
 class Size(NamedTuple):
@@ -66,11 +68,16 @@ class Noise:
         """Of the places in the vector that have an interval, or None if none has."""
         own = sources(pilot, pooled=True)
         added = [*seeds, gain] if gain else seeds
-        if not own or not (known := np.isfinite(total([*own, *added]).variance)).any():
+        if not own or not (known := np.isfinite((whole := total([*own, *added])).variance)).any():
             return None
+        places = np.flatnonzero(known)
+        if len(places) > _MOST_PLACES:
+            # Not by variance: with two wordings, the degrees of freedom matter as much.
+            by_width = places[student(np.zeros(len(known)), whole).high[places].argsort()]
+            places = by_width[((np.arange(_MOST_PLACES) + 0.5) * len(places) / _MOST_PLACES).astype(int)]
 
         def kept(source: Source) -> Source:
-            return Source(source.variance[known], np.broadcast_to(source.freedom, known.shape)[known])
+            return Source(source.variance[places], np.broadcast_to(source.freedom, known.shape)[places])
 
         wordings = kept(own[1]) if own[1:] else None
         return cls(size, kept(own[0]), wordings, crossed, [*map(kept, seeds)], kept(gain) if gain else None)
