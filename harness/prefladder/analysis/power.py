@@ -2,6 +2,7 @@
 
 import math
 import operator
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from prefladder.analysis.columns import Row, where
 from prefladder.analysis.pilot import Pilot, Target, pilots
@@ -18,7 +20,8 @@ from prefladder.errors import UserError, suggest
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.store.pace import has_writing, seconds_per_token, tokens
 from prefladder.shipped import QUESTION_SETS
-from prefladder.stats.power import POWER, Size
+from prefladder.stats.comparison import SIGNIFICANCE
+from prefladder.stats.power import POWER, Noise, Size
 from prefladder.study.experiment import Experiment
 from prefladder.study.items import GDPVAL_PER_SECTOR
 from prefladder.study.trial import Materials
@@ -45,13 +48,20 @@ class Sizing:
 
         It keeps to the items and wordings at hand if it can, and else to the wordings.
         """
+
+        def is_enough(size: Size) -> bool:
+            return all(target.finds(elo, size) for target in self.targets)
+
         at_hand = self.at_hand
-        for most in (at_hand, Size(LARGEST.blocks, at_hand.wordings), LARGEST):
+        for most in dict.fromkeys([at_hand, Size(LARGEST.blocks, at_hand.wordings), LARGEST]):
             found = []
             for count in [wordings] if wordings else self.wordings_up_to(most.wordings):
-                tried = [blocks] if blocks else self._blocks_up_to(most.blocks)
-                sizes = (Size(each, count) for each in tried)
-                found += _first(each for each in sizes if all(t.finds(elo, each) for t in self.targets))
+                sizes = [
+                    Size(each, count) for each in ([blocks] if blocks else self._blocks_up_to(most.blocks))
+                ]
+                # A forecast is never worse with more blocks, so bisection finds the fewest.
+                if is_enough(sizes[-1]):
+                    found.append(sizes[bisect_left(sizes[:-1], True, key=is_enough)])
             if found:
                 return min(found, key=lambda size: self.growth(size).sum())
         return None
@@ -191,10 +201,6 @@ class Sizing:
             return 0
 
 
-def _first(sizes: Iterable[Size]) -> list[Size]:
-    return [size] if (size := next(iter(sizes), None)) else []
-
-
 MOST = Size(10_000, 1_000)
 # With fewer, the variance over items is often out by half.
 _FEWEST_ITEMS = 20
@@ -275,11 +281,19 @@ def numbers(target: Target, size: Size) -> Row:
     elif noise and size.wordings == 1:
         note = note or "With one wording, this says nothing of others."
     return {
-        "half_width": noise and noise.half_width(size) * target.gap,
+        "half_width": noise and _half_width(noise, size) * target.gap,
         "smallest_found": noise and rule and noise.smallest_found(size, rule) * target.gap,
         "tests": rule and rule.tests,
         "note": note,
     }
+
+
+def _half_width(noise: Noise, size: Size) -> float:
+    """A forecast is for the best design within its size. The pilot's own interval is already known."""
+    if size != noise.size:
+        return noise.half_width(size)
+    source = noise.at(size)
+    return float(np.mean(stdtrit(source.freedom, 1 - SIGNIFICANCE / 2) * np.sqrt(source.variance)))
 
 
 def forecasts(
