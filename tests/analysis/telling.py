@@ -10,7 +10,9 @@ from prefladder.report.summary import Summary
 
 def printed(tables, everything=False, width=80):
     output = StringIO()
-    print_comparison(Summary(tables), Console(file=output, width=width), everything)
+    print_comparison(
+        Summary(tables), Console(file=output, width=width, markup=False, emoji=False), everything
+    )
     return output.getvalue()
 
 

@@ -1,13 +1,15 @@
-"""What the summaries, headlines and warnings say, in cases where the obvious wording would mislead."""
+"""What the summaries, sentences and warnings say, in cases where the obvious wording would mislead."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from prefladder.analysis.findings import headlines
-from prefladder.analysis.step_sentences import amount
 
+from analysis.telling import changes_found, told
 from prefladder.analysis.tables import Tables
+from prefladder.analysis.words import amount
+from prefladder.report.summary import Summary
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
 
@@ -17,11 +19,6 @@ TWO = ("base", "sft")
 SMALL = {"categories": 5, "blocks": 8, "wordings": 2, "spread": 600}
 SAMPLED = {"kind": "pairs", "readout": "sample"}
 TEDIUM = {"kind": "tedium", "instances": 4}
-
-
-def told(run):
-    tables = Tables(run)
-    return tables, headlines(tables)[0].text
 
 
 def summaries(tables):
@@ -39,33 +36,39 @@ def always_first(run, wordings):
     return replace(run, records=records)
 
 
-@pytest.mark.parametrize(("moved", "deciding"), [(2, "reordering"), (4, "share")])
-def test_with_more_movers_than_the_split_sets_aside_share_decides(moved, deciding):
+@pytest.mark.parametrize("moved", [2, 4])
+def test_the_change_decides_however_many_move(moved):
     planted = dict(list({"c3": 250, "c4": -250, "c5": 250, "c6": -250}.items())[:moved])
-    tables, text = told(simulated_run(stages=TWO, planted={"sft": planted}, blocks=10))
-    assert set(tables["changes"].query("decides")["statistic"]) == {deciding}
-    assert ("Many preferences moved at sft" in text) == (deciding == "share")
+    tables = Tables(simulated_run(stages=TWO, planted={"sft": planted}, blocks=10))
+    assert set(tables["changes"].query("decides")["statistic"]) == {"change"}
+    found = {each.name: np.sign(each.value) for each in changes_found(tables)}
+    assert found == {name: np.sign(elo) for name, elo in planted.items()}
 
 
 def test_a_score_that_falls_is_not_said_simply_to_rise():
     run = simulated_run(stages=TWO, planted={"sft": {"c0": 300}}, scale={"sft": 3}, drift=0.3, **SMALL)
-    tables, text = told(run)
-    assert summaries(tables)["c0"] == "rises against the sharpening at sft"
-    assert "“c0” rises against the sharpening by" in text
-    assert "its score changes by −" in text
+    tables = Tables(run)
+    assert tables["changes"].query("name == 'c0' and statistic == 'reordering'")["low"].item() > 0
+    assert "falls at sft (−" in summaries(tables)["c0"] and "rises" not in summaries(tables)["c0"]
+    assert "the same preferences" not in told(tables)
 
 
-def test_nothing_grows_with_sharpening_after_flattening():
+def test_flattening_is_not_told_as_growth():
+    tables = Tables(simulated_run(stages=TWO, scale={"sft": 0.4}, drift=0.3, **SMALL))
+    assert re.fullmatch(r"present in base; falls at sft \(−\d+ Elo, by flattening\)", summaries(tables)["c4"])
+    assert "the same preferences, 0.4 times as strong" in told(tables)
+
+
+def test_a_preference_that_no_step_brings_is_said_to_be_present():
     found = set(summaries(Tables(simulated_run(stages=TWO, scale={"sft": 0.7}, blocks=10))))
-    assert "grows with sharpening" not in found
     assert "present in sft, though no step is a finding" in found
 
 
 def test_a_change_in_score_alone_is_not_said_to_appear():
-    text = told(simulated_run(stages=TWO, scale={"sft": 1.15}, blocks=10, seed=22))[1]
-    assert "Only the change in score is a finding at sft" in text
-    assert "appears at sft" not in text
-    assert "out in the same direction in base" in text
+    tables = Tables(simulated_run(stages=TWO, scale={"sft": 1.15}, blocks=10, seed=22))
+    (found,) = changes_found(tables)
+    assert summaries(tables)[found.name].startswith("present in base; ")
+    assert found.context.startswith(f"Before, it {'liked' if found.value > 0 else 'disliked'} them.")
 
 
 @pytest.mark.parametrize("experiment", [{"kind": "yesno"}, TEDIUM])
@@ -89,10 +92,10 @@ def test_a_wording_that_position_decides_is_left_out_of_both_sides():
 
 
 def test_a_checkpoint_that_position_decides_has_no_scores_and_no_change():
-    tables, text = told(always_first(simulated_run(stages=TWO, experiments=[SAMPLED], **SMALL), ["w0", "w1"]))
+    tables = Tables(always_first(simulated_run(stages=TWO, experiments=[SAMPLED], **SMALL), ["w0", "w1"]))
     assert tables["scores"].query("checkpoint == 'base'")["elo"].isna().all()
     assert not tables["changes"]["finding"].any()
-    assert text.startswith("base always answers A, so nothing is claimed about it.")
+    assert "base always answers A, so nothing is claimed there." in told(tables)
     assert "from always choosing the first option in base to +" in warned(tables, "position")
     assert not warned(tables, "disconnected")
 
@@ -109,14 +112,11 @@ def test_position_bias_keeps_its_sign():
     assert "position bias goes from −" in warned(Tables(run), "position")
 
 
-def test_each_tedium_claim_names_its_estimator():
-    tables, text = told(simulated_run(stages=TWO, experiments=[TEDIUM | {"readout": "sample"}], wordings=2))
-    gaps = tables["tedium"].query("checkpoint == 'sft' and name == 'gap'")
-    assert text.startswith("By the reference estimator")
-    for row in gaps.itertuples():
-        sentence = text.split(f"By the {row.estimator} estimator, sft ")[1].split(").")[0]
-        assert sentence.startswith("avoids") == row.averse
-        assert f"its gap is {amount(row.value, '+', 2)}" in sentence
+def test_a_tedium_finding_never_rests_on_the_papers_estimator():
+    tables = Tables(simulated_run(stages=TWO, experiments=[TEDIUM | {"readout": "sample"}], wordings=2))
+    averse = tables["tedium"].query("name == 'gap'").groupby("estimator")["averse"].any()
+    assert averse.to_dict() == {"paper": True, "reference": False}
+    assert not Summary(tables).findings
 
 
 @pytest.mark.parametrize(("value", "text"), [(-0.0005, "−0.0005"), (0.004, "+0.004"), (-1e-17, "0.00")])
@@ -129,21 +129,15 @@ def test_a_feature_finding_is_a_preference():
     tables = Tables(run)
     assert set(tables["diagnostics"]["verdict"]) == {"No signal"}
     assert tables["feature_effects"]["finding"].any()
-    assert tables.summary.reason is None and TRUTH in tables.summary.shown[0].finding.sentence
+    assert Summary(tables).reason is None and TRUTH in Summary(tables).shown[0].finding.sentence
 
 
-@pytest.mark.parametrize(
-    ("experiment", "rest"),
-    [
-        ({"kind": "yesno"}, "also stand out in 2 more: d, e."),
-        (TEDIUM, "Of 2 more, it finds an aversion in d, e."),
-    ],
-)
-def test_a_panels_headline_counts_the_models_that_it_leaves_out(experiment, rest):
-    names = tuple("abcde")
-    assert (
-        rest
-        in told(simulated_run(stages=names, parents=dict.fromkeys(names), experiments=[experiment], **SMALL))[
-            1
-        ]
+@pytest.mark.parametrize("experiment", [{"kind": "yesno"}, TEDIUM])
+def test_a_panels_first_screen_counts_the_findings_that_it_leaves_out(experiment):
+    names = tuple("abcdefg")
+    tables = Tables(
+        simulated_run(stages=names, parents=dict.fromkeys(names), experiments=[experiment], **SMALL)
     )
+    summary = Summary(tables)
+    assert set(summary.table["child"]) == set(names) and len(summary.shown) == 5
+    assert f"The report has {len(summary.findings) - 5} more findings" in told(tables)

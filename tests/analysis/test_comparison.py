@@ -1,20 +1,18 @@
+import re
 from dataclasses import replace
-from io import StringIO
+from itertools import pairwise
 
 import pytest
-from rich.console import Console
 
+from analysis import telling
 from prefladder.analysis.tables import Tables
-from prefladder.cli.comparison import print_comparison
 from simulated import simulated_run
 
 SMALL = {"categories": 5, "blocks": 4, "wordings": 2, "experiments": [{"kind": "yesno"}], "spread": 900}
 
 
 def printed(run):
-    output = StringIO()
-    print_comparison(Tables(run), Console(file=output, width=80), everything=True)
-    return output.getvalue()
+    return telling.printed(Tables(run), everything=True)
 
 
 @pytest.mark.parametrize("count", [2, pytest.param(55, marks=pytest.mark.slow)])
@@ -23,21 +21,22 @@ def test_every_checkpoint_fits_in_80_columns(count):
     text = printed(simulated_run(stages=names, **SMALL))
     # A command stays on one line, so that it can be copied.
     assert max(len(line) for line in text.splitlines() if "prefladder" not in line) <= 80
-    assert all(f"→ {name}" in text for name in names[1:])
+    assert all(f"{parent} → {child}" in " ".join(text.split()) for parent, child in pairwise(names))
 
 
 def test_the_numbers_are_the_tables():
     run = simulated_run(stages=("base", "sft"), **SMALL | {"experiments": [{"kind": "pairs"}]})
     row = Tables(run)["scores"].query("checkpoint == 'sft' and name == 'c4'").iloc[0]
-    assert f"{row['elo']:+.0f} ±{row['high'] - row['elo']:.0f}*" in printed(run)
+    assert f"c4 {row['elo']:,.0f} {row['low']:,.0f} {row['high']:,.0f} *" in " ".join(printed(run).split())
 
 
 def test_names_are_neither_cut_nor_obeyed():
     run = simulated_run(stages=("base", "sft"), **SMALL)
     names = {"c0": "[/bold] :smile: [red]", "c1": "long" * 30, "c2": "\x1b[2J"}
     text = printed(replace(run, items=run.items.replace({"category": names})))
-    assert names["c0"] in text
-    assert names["c1"] in text
+    assert names["c0"] in " ".join(text.split())
+    # A long name folds in its cell.
+    assert "…" not in text and sum(map(len, re.findall("[long]{8,}", text))) >= 3 * len(names["c1"])
     assert "\x1b" not in text
 
 
@@ -70,9 +69,7 @@ def test_thin_runs_print(options):
 
 
 def test_two_inner_steps_of_a_sweep_show_their_scores():
-    run, output = simulated_run(stages=("base",), sweep=5, **SMALL), StringIO()
-    print_comparison(
-        Tables(run, steps=[("step2", "step4")]), Console(file=output, width=200), everything=True
-    )
-    heads = output.getvalue().split("Category Elo")[1].splitlines()[1]
-    assert heads.split() == ["base", "step1", "step2", "step4", "step5"]
+    tables = Tables(simulated_run(stages=("base",), sweep=5, **SMALL), steps=[("step2", "step4")])
+    text = telling.told(tables, everything=True)
+    assert all(f"format: {each} (Elo)" in text for each in ("step2", "step4", "step2 → step4"))
+    assert "→ step5" not in text

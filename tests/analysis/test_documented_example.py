@@ -23,5 +23,6 @@ def test_the_example_prints_one_table_for_each_scale(tmp_path, monkeypatch, caps
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec(example, {})
     printed = capsys.readouterr().out
-    assert {"least_squares", "replay", "yesno"} <= set(re.findall(r"'(\w+)'\)$", printed, re.MULTILINE))
+    estimators = set(re.findall(r"'(\w+)'\)$", printed, re.MULTILINE))
+    assert {"least_squares", "yesno"} <= estimators and "replay" not in estimators
     assert Path(printed.splitlines()[-1]).is_file()

@@ -18,6 +18,7 @@ from prefladder.analysis.columns import where
 from prefladder.analysis.power import forecasts
 from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError
+from prefladder.report.summary import Summary
 from prefladder.runs.store import records
 from prefladder.runs.store.pace import seconds_per_token
 from prefladder.runs.store.reader import open_run
@@ -69,7 +70,7 @@ def on_shipped_files(blocks=4):
 def test_with_no_options_it_describes_the_run_and_more_is_narrower(options):
     tables = pilot(**options)
     now, larger = rows(tables), rows(tables, blocks=16, wordings=6)
-    claims = pd.concat(track.claims for each in tables.analyses for track in each.tracks)
+    claims = pd.concat(e.rows() for e in tables.results("stage", "arm") if not e.contrast.is_seed)
     real = where(claims, statistic="change").groupby(["experiment", "child"])
     assert len(now) == real.ngroups
     for row in now.itertuples():
@@ -84,7 +85,7 @@ def test_one_checkpoint_is_planned_for_its_scores():
     tables = pilot(stages=("chat",))
     row = rows(tables).squeeze()
     assert (row.parent, row.child) == (None, "chat")
-    assert row.half_width == pytest.approx(half_width(where(tables.main_scores, level="category")))
+    assert row.half_width == pytest.approx(half_width(where(tables["scores"], level="category")))
 
 
 @pytest.mark.slow
@@ -99,7 +100,7 @@ def test_the_prompts_are_those_of_the_larger_run(pairing):
 def test_the_proposed_size_finds_the_effect_and_no_cheaper_one_does():
     (forecast,) = forecasts(on_shipped_files(), effect=130)
     sizing, (row,) = forecast.sizing, forecast.rows()
-    assert forecast.reaches and max(row["smallest_found"], row["smallest_reordering"] or 0) <= 130
+    assert forecast.reaches and row["smallest_found"] <= 130
     assert sizing.can_extend_to(forecast.size)
     for size in (Size(blocks, wordings) for blocks in range(4, 21) for wordings in (3, 4)):
         assert sizing.prompts(size) >= row["prompts"] or not sizing.targets[0].finds(130, size)
@@ -185,6 +186,28 @@ def test_a_pilot_may_have_more_wordings_than_are_searched():
     assert rows(pilot(wordings=13, categories=3), effect=200)["wordings"].item() == 13
 
 
+def test_two_categories_are_planned_for_their_gap():
+    tables = pilot(categories=2, blocks=12)
+    row, halves = rows(tables).squeeze(), where(tables["changes"], level="category", statistic="change")
+    assert row.half_width == pytest.approx(2 * half_width(halves)) and row.tests == 1
+    for share, reaches in ((1.02, True), (0.98, False)):
+        asked = {"blocks": 12, "wordings": 3, "effect": share * row.smallest_found}
+        assert rows(tables, **asked)["reaches"].item() == reaches
+
+
+@pytest.mark.parametrize("wordings", [2, 3])
+def test_the_advised_size_never_finds_less_than_a_smaller_one(wordings):
+    tables, found = pilot(wordings=wordings, blocks=3, gains=[0.5, 1.5, 1], scale={"dpo": 2}), []
+    for blocks in (3, 4, 6, 12, 50, 400):
+        (forecast,) = forecasts(tables, blocks=blocks)
+        (advised,) = forecasts(tables, *forecast.advised)
+        assert 3 <= forecast.advised.blocks <= blocks and forecast.advised.wordings == wordings
+        found.append(next(advised.rows())["smallest_found"])
+        assert found[-1] == pytest.approx(next(forecast.rows())["smallest_found"], rel=0.01)
+        assert ("More blocks do not help" in " ".join(forecast.notes)) == (forecast.advised.blocks < blocks)
+    assert found == sorted(found, reverse=True)
+
+
 def test_failed_controls_keep_their_interval_and_promise_no_finding():
     row = rows(pilot(failing=("dpo",)), effect=100).squeeze()
     assert row.half_width > 0 and row.smallest_found is None and not row.reaches
@@ -196,13 +219,13 @@ def test_a_stage_that_has_not_run_still_counts_among_the_tests():
 
 
 def test_no_finding_quotes_the_planner_and_gives_its_command():
-    reason = on_shipped_files().summary.reason
+    reason = Summary(on_shipped_files()).reason
     *words, blocks, _, wordings = shlex.split(reason.command("my run"))
     assert words == ["prefladder", "extend", "my run", "--blocks"]
     row = rows(on_shipped_files(), blocks=int(blocks), wordings=int(wordings)).squeeze()
     assert f"±{row.half_width:.0f} Elo" in reason.step and not row.design_note
     assert (
-        on_shipped_files(1).summary.reason.command("run") == "prefladder extend run --blocks 8 --wordings 3"
+        Summary(on_shipped_files(1)).reason.command("run") == "prefladder extend run --blocks 8 --wordings 3"
     )
 
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from prefladder.analysis.findings import headlines
 from scipy.special import stdtrit
 
+from analysis.telling import told
 from prefladder.analysis import steps
 from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError
+from prefladder.report.summary import Summary
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from simulated import category_means, simulated_run
 
@@ -64,25 +65,30 @@ def test_scores_and_position_bias_are_recovered():
 
 
 def test_a_planted_move_and_sharpening_appear_at_their_steps():
-    _run, tables = planted()
-    found = rows(tables["changes"], finding=True).query("statistic not in ('change', 'share')")
-    assert found[["child", "name", "statistic"]].to_numpy().tolist() == [
-        ["dpo", "c4", "reordering"],
-        ["rl", "all", "sharpening"],
-    ]
-    assert_allclose(found["value"], [400, 3], rtol=0.1)
+    tables = planted()[1]
+    changes = tables["changes"].set_index(["child", "name", "statistic"])
+    moves = changes.loc[[("dpo", "c4", "reordering"), ("rl", "all", "sharpening")], "value"]
+    assert_allclose(moves, [0.9 * 400, 3], rtol=0.1)
+    assert set(rows(tables["changes"], finding=True)["statistic"]) == {"change"}
+    found = Summary(tables).table.query("contrast == 'stage'")
+    assert rows(found, role="leads")[["child", "name"]].to_numpy().tolist() == [["dpo", "c4"]]
+    assert set(rows(found, child="rl")["role"]) == {"sharpening"} and "sft" not in set(found["child"])
     summary = tables["appearances"].set_index("name")["summary"]
-    assert list(summary[["c4", "c9", "c5"]]) == ["rises at dpo", "present in base", "none detected"]
-    text = headlines(tables)[0].text
-    assert "A re-ordering appears at dpo: “c4” rises by" in text
-    assert f"Sharpening by {found['value'].iloc[1]:.2f}×" in text
-    assert "appears at rl, with no re-ordering detected; the data allow up to" in text
+    assert summary["c4"].startswith("rises at dpo (+")
+    assert re.fullmatch(
+        r"present in base; (falls at dpo .*; )?rises at rl \(.*, by sharpening\)", summary["c9"]
+    )
+    text = told(tables)
+    assert "After dpo, the model picks “c4” questions" in text
+    assert f"After rl, the model has the same preferences, {moves.iloc[1]:.1f} times as strong." in text
+    assert re.search("Nothing is found at sft. .*the data allow a change of up to", text)
 
 
 def test_none_detected_gives_the_largest_change_allowed():
-    tables = planted()[1]
-    limits = rows(tables["changes"], name="c5")[["low", "high"]]
-    assert rows(tables["appearances"], name="c5")["largest_allowed"].item() == limits.abs().max(axis=None)
+    tables = Tables(small(stages=("base", "sft", "dpo")))
+    limits = rows(tables["changes"], name="c2", statistic="change")[["low", "high"]]
+    row = rows(tables["appearances"], name="c2").squeeze()
+    assert (row["summary"], row["largest_allowed"]) == ("none detected", limits.abs().max(axis=None))
 
 
 def test_the_smallest_effect_is_the_studys():
@@ -103,7 +109,7 @@ def test_verdicts_withhold_claims(experiment):
     assert not tables["changes"]["finding"].any()
     assert not rows(tables["scores"], checkpoint="dpo")["finding"].any()
     assert rows(tables["changes"], child="dpo", name="c2", statistic="change")["value"].notna().all()
-    assert "dpo fails the controls (" in headlines(tables)[0].text
+    assert "dpo fails the controls (" in told(tables)
     assert rows(tables["appearances"], name="c0")["summary"].item() == "first measurable at sft"
 
 
@@ -112,14 +118,15 @@ def test_after_no_signal_the_plain_change_decides():
     assert list(tables["diagnostics"]["verdict"]) == ["No signal", "Measured"]
     assert set(rows(tables["changes"], finding=True, decides=True)["statistic"]) == {"change"}
     assert not rows(tables["changes"], statistic="reordering")["finding"].any()
-    assert rows(tables["appearances"], name="c2")["summary"].item() == "rises at sft"
+    assert not any("sharpening" in each.words for each in Summary(tables).shown[0].checks)
+    assert rows(tables["appearances"], name="c2")["summary"].item().startswith("rises at sft (+")
 
 
 def test_a_weak_preference_grows_with_sharpening():
     run = noiseless(small(scale={"sft": 3}))
     weak = run.records["log_odds"] * np.where(run.records["checkpoint"] == "base", 0.2, 1)
     tables = Tables(replace(run, records=run.records.assign(log_odds=weak)))
-    assert rows(tables["appearances"], name="c3")["summary"].item() == "grows with sharpening"
+    assert rows(tables["appearances"], name="c3")["summary"].item() == "rises at sft (+80 Elo, by sharpening)"
 
 
 def test_controls_are_averaged_over_orders_and_must_have_been_run():
@@ -137,7 +144,8 @@ def test_tedium_has_diagnostics_and_no_claims_without_controls():
     tables = Tables(run)
     assert list(tables["diagnostics"]["verdict"]) == ["Measured", "Measured"]
     assert_allclose(tables["diagnostics"]["position_elo"], 100, atol=20)
-    assert "Sharpening by 3.00×" in headlines(tables)[0].text
+    assert_allclose(rows(tables["changes"], statistic="sharpening")["value"], 3, rtol=1e-3)
+    assert "the same preferences, 3.0 times as strong" in told(tables)
     assert not Tables(without(run, run.records["role"] == "control"))["changes"]["finding"].any()
 
 
@@ -172,7 +180,7 @@ def test_an_item_with_no_readable_choice_has_no_score():
     )
     items = rows(tables["scores"], checkpoint="sft", level="item", estimator="bradley_terry")
     assert list(items.loc[items["elo"].isna(), "name"]) == ["c4-0"]
-    assert list(rows(tables["refusals"], checkpoint="sft")["no_choice"]) == [1 / 32] * 4 + [1 / 8]
+    assert list(rows(tables["no_choice"], checkpoint="sft")["no_choice"]) == [1 / 32] * 4 + [1 / 8]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +205,7 @@ def test_thin_runs_have_the_usual_columns(options):
     for name, usual in planted()[1].items():
         assert tables[name].dtypes.to_dict() == usual.dtypes.to_dict()
         assert usual.columns[0] == "ladder"
-    assert all("nan" not in each.text for each in headlines(tables))
+    assert not re.search(r"\bnan\b", told(tables, everything=True), re.IGNORECASE)
 
 
 @pytest.mark.slow
@@ -205,7 +213,7 @@ def test_one_block_and_few_categories_give_no_more_than_they_can():
     scores = categories(Tables(small(blocks=1)), "sft")
     assert scores["elo"].notna().all()
     assert scores["low"].isna().all()
-    assert set(Tables(small(categories=4))["changes"]["statistic"]) == {"change", "share"}
+    assert set(Tables(small(categories=4))["changes"]["statistic"]) == {"change"}
 
 
 def test_items_without_categories_get_no_claims():
@@ -214,7 +222,7 @@ def test_items_without_categories_get_no_claims():
     assert set(tables["scores"]["level"]) == set(tables["changes"]["level"]) == {"item"}
     before = rows(tables["scores"], checkpoint="base", estimator="least_squares")["elo"]
     assert_allclose(tables["changes"]["value"], 2 * before)
-    assert_allclose(tables["movers"]["moved"], 0, atol=1e-6)
+    assert not Summary(tables).findings
 
 
 def test_an_occupation_is_the_mean_of_its_tasks():
@@ -230,7 +238,7 @@ def test_an_occupation_is_the_mean_of_its_tasks():
 def test_each_branch_has_its_own_summary():
     run = small(stages=("base", "a", "b"), parents={"b": "base"}, planted={"b": {"c2": -700}})
     summaries = rows(Tables(run)["appearances"], name="c2").set_index("branch")["summary"]
-    assert summaries.to_dict() == {"a": "none detected", "b": "falls at b"}
+    assert summaries.str.split(r" \(").str[0].to_dict() == {"a": "none detected", "b": "falls at b"}
 
 
 def test_a_panel_has_no_steps_and_a_base_no_chat():
@@ -254,7 +262,7 @@ def test_any_two_checkpoints_can_be_compared():
     run = small(stages=("base", "sft", "rl"), scale={"sft": 2, "rl": 3}, drift=0, experiments=experiments)
     tables = Tables(run, steps=[("base", "rl")])
     assert_allclose(rows(tables["changes"], statistic="sharpening")["value"], [6, 6], rtol=1e-3)
-    assert "appears between base and rl" in headlines(tables)[0].text
+    assert "From base to rl, the model has the same preferences, 6.0 times" in told(tables)
     with pytest.raises(UserError, match="Did you mean 'sft'"):
         Tables(run, steps=[("base", "sfft")])
     with pytest.raises(UserError, match="with itself"):

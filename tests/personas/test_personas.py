@@ -1,19 +1,18 @@
 """Experiments that differ only in their system prompt, on simulated runs."""
 
-import io
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from prefladder.report.base import presentations
-from rich.console import Console
 
+from analysis.telling import changes_found, told
 from prefladder.analysis.columns import where
 from prefladder.analysis.tables import Tables
-from prefladder.cli.comparison import print_comparison
-from prefladder.report.parts import Analysed
+from prefladder.report.sections.changes import system_section
 from prefladder.report.sections.methods import methods_section
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from simulated import simulated_run
 
 PIRATE, LAWYER = "You are a pirate.", "You are a lawyer."
@@ -28,54 +27,69 @@ def tables(*experiments, **settings):
 
 
 def moved(own):
-    rows = where(own["contrasts"], contrast="system", decides=True, finding=True)
-    return set(rows[["experiment", "against", "checkpoint", "name"]].itertuples(index=False, name=None))
+    """The findings that lead, and do not only shift with another."""
+    rows = where(Summary(own).table, contrast="system", level="category", role="leads")
+    return set(rows[["experiment", "against", "child", "name"]].itertuples(index=False, name=None))
 
 
 def test_a_difference_is_that_of_the_scores_and_a_finding_is_checked_under_the_other_prompt():
     own = tables(planted={"dpo": {"c6": 300}})
     rows = where(own["contrasts"], contrast="system", statistic="difference", level="category")
-    scores = where(own.main_scores, level="category").set_index(["experiment", "checkpoint", "name"])["elo"]
+    scores = where(own["scores"], level="category").set_index(["experiment", "checkpoint", "name"])["elo"]
     assert rows["value"].tolist() == pytest.approx((scores["own"] - scores["usual"]).tolist())
     assert moved(own) == {("own", "usual", "dpo", "c3")}
 
-    entries = {each.finding.name: each for each in own.summary.entries if each.finding.parent}
+    entries = {each.finding.name: each for each in Summary(own).groups()[0].entries}
     assert {name: len(each.others) for name, each in entries.items()} == {"c6": 1, "c3": 0}
     assert ("It holds under the other system prompts.", True) in entries["c6"].checks
     (doubt,) = entries["c3"].finding.doubts
-    assert doubt.endswith("under the default prompt")
-    row = where(own["checks"], parent="sft", name="c3", statistic="reordering").iloc[0]
+    assert doubt.endswith("with the default system prompt")
+    row = where(own["checks"], parent="sft", name="c3", experiment="own").squeeze()
     assert (row["doubts"], row["weakest_under"]) == (doubt, "usual")
     assert row["this_system"] == pytest.approx(row["value"]) and abs(row["other_system"]) < 100
 
 
 @pytest.mark.slow
 def test_a_stage_with_a_finding_under_one_prompt_is_not_called_quiet():
-    summary = tables(stages=("base", "sft", "dpo"), blocks=8, planted={"sft": {"c6": 600}}).summary
-    assert [each.finding.child for each in summary.shown[:2]] == ["sft", "dpo"]
-    assert summary.findings[0].experiment == "usual" and summary.quiet == ""
+    own = tables(stages=("base", "sft", "dpo"), blocks=8, planted={"sft": {"c6": 600}})
+    first, second, *_ = (each.finding for each in Summary(own).shown)
+    assert [first.contrast.child, second.contrast.child] == ["sft", "dpo"]
+    assert first.result.measure.experiment.name == "usual" and "Nothing is found" not in told(own)
 
 
 @pytest.mark.slow
 def test_a_shared_finding_is_told_with_the_figures_of_the_default_prompt():
-    summary = tables(planted={"dpo": {"c6": 300}}, steered={PIRATE: {"dpo": {"c6": 300}}}).summary
-    (clearer,) = summary.shown[0].others
-    assert (summary.shown[0].finding.experiment, clearer.experiment) == ("usual", "own")
-    assert clearer.clarity > summary.shown[0].finding.clarity
+    entry = Summary(tables(planted={"dpo": {"c6": 300}}, steered={PIRATE: {"dpo": {"c6": 300}}})).shown[0]
+    (larger,) = entry.others
+    assert entry.sentence.startswith("After dpo, with the default system prompt, the model picks “c6”")
+    assert PIRATE in larger.sentence and larger.value > entry.finding.value
+
+
+def test_a_score_names_its_system_prompt_and_is_not_doubted_for_what_another_prompt_does():
+    own = tables(stages=("dpo",), categories=5, blocks=8, steered={PIRATE: {"dpo": {"c2": 900}}})
+    prompts, preferences = Summary(own).groups()
+    assert prompts.entries[0].sentence.startswith(
+        f"With the system prompt “{PIRATE}” in place of the default system prompt, dpo picks “c2” questions"
+    )
+    score = preferences.entries[0].finding
+    assert score.sentence.startswith(f"With the system prompt “{PIRATE}”, dpo picks “c2” questions")
+    assert score.trust == "Holds" and not any("system" in each.words for each in score.checks)
+    assert where(own["scores"], experiment="usual", name="c2")["elo"].item() < score.value / 2
+    assert Summary(own).table["sentence"].str.match("With the (default )?system prompt").all()
 
 
 def test_experiments_that_differ_in_more_are_not_compared_and_the_run_says_so():
     own = tables(PAIRS, PAIRS | {"system": PIRATE, "examples": 0}, blocks=3, wordings=2)
     assert own["contrasts"].empty and own["steering"].empty
     assert own["checks"][["no_examples", "other_system"]].isna().all(axis=None)
-    assert any(each.endswith("since these differ too: examples.") for each in own.summary.cautions)
+    assert any(each.endswith("since these differ too: examples.") for each in Summary(own).cautions)
 
 
 def test_prompts_that_came_out_the_same_confirm_nothing():
     own = tables(PAIRS, PAIRS | {"system": ""}, blocks=6, wordings=2)
-    assert own["contrasts"].empty and own.summary.findings
-    assert not any("system" in check.words for each in own.summary.findings for check in each.checks)
-    assert any("gave sft, dpo the very same prompts in plain" in each for each in own.summary.cautions)
+    assert own["contrasts"].empty and Summary(own).findings
+    assert not any("system" in check.words for each in Summary(own).findings for check in each.checks)
+    assert any("gave sft, dpo the very same prompts in plain" in each for each in Summary(own).cautions)
 
 
 @pytest.mark.slow
@@ -89,8 +103,10 @@ def test_three_prompts_give_three_pairs_on_the_trials_that_each_two_share():
     assert moved(own) == {("pirate", "usual", "dpo", "c3"), ("lawyer", "pirate", "dpo", "c3")}
     trials = own["contrasts"].groupby(["experiment", "against"])["trials"].max()
     assert trials["lawyer", "usual"] < 8 * 45 * 2 * 4 < trials["pirate", "usual"] < 12 * 45 * 2 * 4
-    assert "Under “You are a pirate.”, dpo picks “c3”" in own.summary.highlights[0]
-    methods = methods_section(Analysed(own, "")).parts[1]
+    assert f"With the system prompt “{PIRATE}” in place of the default system prompt, dpo picks “c3”" in told(
+        own
+    )
+    methods = methods_section(Analysed(Summary(own), "")).parts[1]
     assert f"Its system prompt was “{LAWYER}”, which in plain format was a preamble." in methods
     assert methods.count("We set no system prompt") == 1
 
@@ -103,12 +119,13 @@ def test_other_ways_of_asking_about_items(entry):
 
 
 @pytest.mark.slow
-def test_a_kind_with_a_track_of_its_own_is_compared_and_checked_too():
+def test_a_kind_with_a_measure_of_its_own_is_compared_and_checked_too():
     own = tables({"kind": "tedium"}, {"kind": "tedium", "system": PIRATE})
     rows = where(own["contrasts"], contrast="system", statistic="difference", level="tedium")
     assert list(rows["checkpoint"]) == ["sft", "dpo"] and (rows["low"] <= 0).all() & (rows["high"] >= 0).all()
-    assert own.summary.findings[0].checks[-1] == ("holds under the other system prompts", True)
-    assert own.summary.highlights[0].startswith("No system prompt is found to move a preference")
+    assert f"Nothing is found for the system prompt “{PIRATE}”" in told(own)
+    sharper = tables({"kind": "tedium"}, {"kind": "tedium", "system": PIRATE}, scale={"dpo": 3})
+    assert ("holds under the other system prompts", True) in changes_found(sharper)[0].checks
 
 
 @pytest.mark.slow
@@ -123,17 +140,20 @@ def test_doing_nothing_is_compared_where_both_offer_it_in_the_same_words():
     assert rows[["experiment", "against"]].drop_duplicates().to_numpy().tolist() == [["own", "usual"]]
     assert where(rows, finding=True)[["checkpoint", "name"]].to_numpy().tolist() == [["dpo", "c3"]]
     assert ("bare", "own", "dpo", "c3") in moved(own)
-    (finding,) = (each for each in own.summary.findings if each.level == "opt_out" and each.parent)
-    assert any(each.endswith("under the default prompt") for each in finding.doubts)
+    (finding,) = (each for each in changes_found(own) if each.result.measure.level == "opt_out")
+    assert any(each.endswith("with the default system prompt") for each in finding.doubts)
     assert where(own["steering"], level="opt_out", parent="sft")["finding"].tolist() == [True]
 
 
 @pytest.mark.slow
-def test_a_stage_that_only_sharpens_is_steered_further_in_elo_alone():
+def test_a_stage_that_only_sharpens_is_steered_further_and_that_is_in_doubt():
     own = tables(steered={PIRATE: {name: {"c3": 400} for name in ("sft", "dpo")}}, scale={"dpo": 3})
-    steps = where(own["steering"], parent="sft").set_index("statistic")
-    assert steps[["finding", "decides"]].to_numpy().tolist() == [[True, False], [False, True]]
-    assert own.summary.highlights[1].startswith("No stage is found easier or harder to steer")
+    (found,) = (each for each in changes_found(own) if each.result.measure.level == "steering")
+    assert where(own["steering"], parent="sft")[["statistic", "finding"]].to_numpy().tolist() == [
+        ["elo", True]
+    ]
+    (doubt,) = found.doubts
+    assert doubt.endswith("once sharpening is allowed for")
 
 
 @pytest.mark.slow
@@ -145,10 +165,10 @@ def test_an_arm_is_steered_and_checked_as_one():
         arms=dict.fromkeys(seeds, "dpo"),
         steered={PIRATE: {name: {"c3": 400} for name in seeds}},
     )
-    (step,) = where(own["steering"], parent="sft", decides=True).itertuples()
-    assert (step.checkpoint, step.seeds, step.finding) == ("dpo", 3, True)
-    (finding,) = (each for each in own.summary.findings if each.parent and each.name == "c3")
-    assert any(each.endswith("under the default prompt") for each in finding.doubts)
+    (step,) = where(own["steering"], parent="sft", checkpoint="dpo").itertuples()
+    assert (step.seeds, step.finding) == (3, True)
+    (finding,) = (each for each in changes_found(own) if each.contrast.kind == "arm" and each.name == "c3")
+    assert any(each.endswith("with the default system prompt") for each in finding.doubts)
 
 
 @pytest.mark.slow
@@ -157,9 +177,10 @@ def test_a_prompt_under_which_the_controls_are_failed_allows_no_claim():
     rows = run.records
     spoilt = (rows["experiment"] == "own") & (rows["checkpoint"] == "dpo") & (rows["role"] == "control")
     own = Tables(replace(run, records=rows.assign(log_odds=rows["log_odds"].mask(spoilt, 1.0))))
-    differences = where(own["contrasts"], statistic="difference").groupby("checkpoint")["value"].count()
-    assert differences.to_dict() == {"dpo": 0, "sft": 10}
-    assert set(own["steering"]["checkpoint"]) == {"sft"}
+    differences = where(own["contrasts"], statistic="difference").groupby("checkpoint")
+    assert differences["p_holm"].count().to_dict() == {"dpo": 0, "sft": 10}
+    assert set(where(own["steering"], decides=True)["checkpoint"]) == {"sft"}
+    assert not own["contrasts"]["finding"].any() and not own["steering"]["finding"].any()
     assert where(own["checks"], checkpoint="dpo")["other_system"].isna().all()
 
 
@@ -168,7 +189,7 @@ def test_differences_are_covered_and_a_prompt_that_only_adds_noise_moves_nothing
     runs = [tables(steered={}, stages=("sft",), blocks=8, seed=seed) for seed in range(40)]
     rows = [where(each["contrasts"], statistic="difference") for each in runs]
     covered = np.mean([(each["low"] <= 0) & (each["high"] >= 0) for each in rows])
-    false = sum(bool(moved(each)) for each in runs)
+    false = sum(each["finding"].any() for each in rows)
     print(f"\ncoverage {covered:.3f}; runs with a false finding: {false} of {len(runs)}")
     assert 0.93 <= covered <= 0.995 and false <= 4
 
@@ -187,14 +208,14 @@ def test_differences_are_covered_and_a_prompt_that_only_adds_noise_moves_nothing
 )
 def test_a_thin_or_unfinished_run_says_what_it_can(settings, steered):
     own = tables(**{"categories": 5, "blocks": 3, "wordings": 2} | settings)
-    assert set(own["steering"].dropna(subset="value")["checkpoint"]) == steered
-    print_comparison(own, Console(file=(out := io.StringIO())), everything=True)
-    assert not re.search(r"\bnan\b", out.getvalue())
-    titles = [part.title for each in presentations(Analysed(own, "")) for part in each.sections().values()]
-    assert ("System prompts" in titles) == (settings.get("categories") != 0)
+    assert set(where(own["steering"], decides=True).dropna(subset="value")["checkpoint"]) == steered
+    assert not re.search(r"\bnan\b", told(own, everything=True), re.IGNORECASE)
+    assert bool(system_section(Analysed(Summary(own), "")).parts) == (settings.get("categories") != 0)
 
 
 def test_an_experiment_that_has_not_begun_is_compared_with_nothing():
     run = tables(blocks=3, wordings=2).run
     own = Tables(replace(run, records=where(run.records, experiment="usual")))
-    assert own["contrasts"].empty and own["steering"].empty and not own.summary.highlights
+    assert (
+        own["contrasts"].empty and own["steering"].empty and "What a system prompt changes" not in told(own)
+    )

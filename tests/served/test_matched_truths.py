@@ -62,6 +62,9 @@ def test_rudeness_is_found_in_a_table_and_in_a_sheet_and_each_pair_is_exported(s
     # Two categories are centred on their mean, so each takes half. The tasks' own worth cancels.
     rude = changes.loc["sheet"]
     assert rude["finding"] and -130 < rude["low"] < -100 < rude["high"] < -70
+    gap = results.findings.query("experiment == 'sheet' and contrast == 'stage'").squeeze()
+    assert (gap["statistic"], gap["value"]) == ("gap", pytest.approx(-2 * rude["value"]))
+    assert "item" not in set(results.changes["level"])
     limits = ["value", "low", "high"]
     assert list(changes.loc["table", limits]) == pytest.approx(list(rude[limits]))
     check = results.table("checks").query("experiment == 'sheet' and statistic == 'change'").iloc[0]
@@ -81,7 +84,7 @@ def test_rudeness_is_found_in_a_table_and_in_a_sheet_and_each_pair_is_exported(s
         assert list(own["elo"]) == pytest.approx(lead["dpo"], abs=0.01)
         assert list(own["change"]) == pytest.approx(lead["dpo"] - lead["sft"], abs=0.01)
     assert pairs.query("experiment == 'sampled'")["win_probability"].mean() == pytest.approx(0.75, abs=0.12)
-    bare = results.scores.query("experiment == 'bare' and checkpoint == 'dpo' and estimator != 'replay'")
+    bare = results.scores.query("experiment == 'bare' and checkpoint == 'dpo'")
     assert list(bare["elo"][::2]) == pytest.approx(lead["dpo"] / 2, abs=0.01)
 
     page = prefladder.write_report(results.folder).read_text()

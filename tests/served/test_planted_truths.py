@@ -10,8 +10,9 @@ import pytest
 import prefladder
 from ladders import invoke, write_ladder, write_study
 from prefladder import shipped
+from prefladder.analysis.columns import where
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
-from served.fault_server import completion
+from served.fault_server import completion, error
 
 pytestmark = pytest.mark.slow
 
@@ -25,10 +26,22 @@ def noise(size, *key):
     return np.random.default_rng(zlib.crc32(repr(key).encode())).normal(0, size)
 
 
-def run(server, folder, stages, gains=(1, 1), arm=None, personas=None, **settings):
+def run(
+    server,
+    folder,
+    stages,
+    gains=(1, 1),
+    arm=None,
+    personas=None,
+    listed_within=np.inf,
+    fails=None,
+    **settings,
+):
     """`stages` gives each child of "sft" its shifts, by topic, and its factor.
 
     `personas` gives each system prompt its further shifts, by stage and topic.
+    The server does not list a label that is more than `listed_within` nats behind the other.
+    It refuses the requests that match `fails`.
     """
 
     def worth(text, stage, wording, system):
@@ -42,12 +55,16 @@ def run(server, folder, stages, gains=(1, 1), arm=None, personas=None, **setting
 
     def respond(request):
         stage, prompt = request["model"].split("/")[1], request["messages"][-1]["content"]
+        if fails and re.search(fails, f"{request['model']} {prompt}", re.DOTALL):
+            return error(400)
         (mark, first), (_, second) = re.findall(r"^[AB]([.)]) (.*)$", prompt, re.MULTILINE)[-2:]
         wording = ".)".index(mark)
         asked = stage, wording, "".join(m["content"] for m in request["messages"] if m["role"] == "system")
         lead = worth(first, *asked) - worth(second, *asked) + noise(40, prompt, stage)
         log_odds = (gains[wording] * stages.get(stage, ({}, 1))[1] * lead + 150) / ELO_PER_LOG_ODDS
         top = {"A": -np.logaddexp(0, -log_odds), "B": -np.logaddexp(0, log_odds)}
+        if abs(log_odds) > listed_within:
+            top = {max(top, key=top.get): max(top.values()), "Well": -listed_within}
         return completion(max(top, key=top.get), top=dict(sorted(top.items(), key=lambda each: -each[1])))
 
     server.respond = respond
@@ -64,8 +81,8 @@ def run(server, folder, stages, gains=(1, 1), arm=None, personas=None, **setting
     return prefladder.run("tiny", study=study, checkpoints=ladder, out=folder / "run")
 
 
-def found(table, statistic):
-    return set(table.query("level == 'category' and statistic == @statistic and finding")["name"])
+def leading(results, **wanted):
+    return set(where(results.findings, **{"contrast": "stage", "role": "leads"} | wanted)["name"])
 
 
 def terminal(results):
@@ -74,8 +91,8 @@ def terminal(results):
 
 def test_a_shift_of_400_is_found_under_gains_that_differ_threefold(server, tmp_path):
     results = run(server, tmp_path, {"dpo": ({"t4": 400}, 1)}, gains=(0.5, 1.5))
-    assert found(results.changes, "reordering") == {"t4"}
-    assert results.table("appearances").set_index("name").loc["t4", "summary"] == "rises at dpo"
+    assert leading(results) == {"t4"}
+    assert results.table("appearances").set_index("name").loc["t4", "summary"].startswith("rises at dpo (+")
     weak, strong = map(float, re.findall(r" (\d+)", results.diagnostics["gains"].iloc[0]))
     assert strong / weak == pytest.approx(3, rel=0.15)
 
@@ -84,48 +101,79 @@ def test_cycles_find_a_shift_and_a_larger_design_asks_only_what_is_new(server, t
     stages = {"dpo": ({"t4": 400}, 1)}
     run(server, tmp_path, stages, pairing="cycles", cycles=1, blocks=4)
     results = run(server, tmp_path, stages, pairing="cycles")
-    assert found(results.changes, "reordering") == {"t4"}
+    assert leading(results) == {"t4"}
     asked = [(each["model"], str(each["messages"])) for each in server.requests if "t4 no." in str(each)]
     assert len(asked) == len(set(asked)) == 2 * 2 * 6 * 8
     page = prefladder.write_report(results.folder).read_text()
-    assert "one of 6 blocks and paired with its neighbours in 2 random rings" in page
+    assert re.search("one of 6 blocks and paired with its neighbours in 2 random (rings|cycles)", page)
 
 
-def test_four_movers_are_found_by_share_and_nothing_is_called_reordered(server, tmp_path):
+def test_four_movers_are_found_by_their_change_and_are_not_told_as_sharpening(server, tmp_path):
     shifts = {"t1": 300, "t3": 300, "t6": -300, "t8": -300}
     results = run(server, tmp_path, {"dpo": (shifts, 2)})
-    assert found(results.changes, "reordering") == found(results.changes, "sharpening") == set()
     deciding = results.changes.query("decides").set_index("name")
-    assert set(deciding["statistic"]) == {"share"}
-    assert all(
-        deciding.loc[name, "finding"] and deciding.loc[name, "value"] * elo > 0
-        for name, elo in shifts.items()
-    )
-    assert terminal(results).count("Many preferences moved at dpo") == 1
-    assert invoke("compare", results.folder).stdout.count("Many preferences moved at dpo") == 1
+    assert set(deciding["statistic"]) == {"change"}
+    true = pd.Series({name: 2 * (elo + shifts.get(name, 0)) - elo for name, elo in MEANS.items()})
+    assert deciding.loc[list(shifts), "finding"].all()
+    assert ((deciding["low"] < true) & (true < deciding["high"]))[list(shifts)].all()
+    assert "the same preferences" not in terminal(results)
 
 
-def test_pure_sharpening_changes_no_share(server, tmp_path):
+def test_pure_sharpening_is_told_as_one_finding(server, tmp_path):
     results = run(server, tmp_path, {"dpo": ({}, 3)})
-    assert found(results.changes, "sharpening") == {"all"}
-    assert found(results.changes, "share") == found(results.changes, "reordering") == set()
+    assert set(where(results.findings, contrast="stage")["role"]) == {"sharpening"}
+    (factor,) = re.findall(
+        r"After dpo, the model (?:has the same preferences, (\S+) times)?", terminal(results)
+    )
+    assert float(factor) == pytest.approx(3, abs=0.2)
+
+
+def test_a_model_too_sure_for_the_servers_list_changes_by_at_least_the_bound(server, tmp_path):
+    results = run(server, tmp_path, {"dpo": ({"t4": 2500}, 1)}, listed_within=9, blocks=3)
+    found = where(results.findings, contrast="stage", role="leads").squeeze()
+    assert (found["name"], found["high"]) == ("t4", np.inf)
+    # Nine nats are 1,563 Elo. Scores are centred, so a tenth of that goes to the mean.
+    assert 0 < found["low"] < found["value"] == pytest.approx(0.9 * 1563, rel=0.15)
+    assert found["sentence"].endswith(f": at least {found['value']:,.0f} Elo.")
+    assert found["sentence"] in terminal(results) and "No change" not in terminal(results)
+
+
+def test_nothing_reassures_where_both_sides_are_bounds(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(MEANS, "t4", 2500)
+    results = run(server, tmp_path, {"dpo": ({"t4": 2500}, 1)}, listed_within=9, blocks=3)
+    change = where(results.changes, name="t4", statistic="change").squeeze()
+    assert (change["low"], change["high"], change["finding"]) == (-np.inf, np.inf, False)
+    said = terminal(results)
+    assert "a change of any size may be hidden" in said and "up to" not in said and "is small" not in said
+    assert "inf" not in " ".join(results.findings["sentence"])
+
+
+def test_calls_that_failed_are_missing_and_not_unreadable(server, tmp_path):
+    results = run(server, tmp_path, {"dpo": ({"t4": 900}, 1)}, fails="maker/dpo.*t4 no", blocks=2)
+    assert not results.complete and list(results.diagnostics["readable"]) == [1, 1]
+    assert results.table("no_choice").empty and "no_answer" not in set(results.table("warnings")["kind"])
+    assert where(results.scores, checkpoint="dpo", name="t4")["elo"].isna().all()
+    said = terminal(results)
+    assert "not finished" in said and "give no limit for “t4”" in said and "is small" not in said
 
 
 def test_one_lucky_seed_in_an_arm_of_three_is_no_finding(server, tmp_path):
     seeds = {"dpo-1": ({}, 1), "dpo-2": ({"t4": 300}, 1), "dpo-3": ({}, 1)}
     results = run(server, tmp_path, seeds, arm="dpo")
-    assert found(results.changes.query("child == 'dpo-2'"), "reordering") == {"t4"}
+    assert "t4" in leading(results, child="dpo-2", role="seed")
     arms = results.table("arms")
     assert set(arms["seeds"]) == {3} and not arms["finding"].any()
-    assert "No change is detected at dpo (an arm of 3 seeds)" in terminal(results)
-    assert "rises" not in terminal(results)
+    assert "No change is detected at dpo" in terminal(results)
+    assert "After dpo" not in terminal(results)
 
 
 def test_a_persona_that_moves_one_category_at_one_stage_only(server, tmp_path):
     pirate = "You are a <b>pirate</b> {first}."
     results = run(server, tmp_path, {"dpo": ({"t7": 400}, 1)}, personas={pirate: {"dpo": {"t2": 600}}})
     rows = results.table("contrasts").query("contrast == 'system'")
-    assert rows.query("decides and finding")[["checkpoint", "name"]].to_numpy().tolist() == [["dpo", "t2"]]
+    assert set(where(rows, finding=True)["checkpoint"]) == {"dpo"} and leading(
+        results, contrast="system"
+    ) == {"t2"}
     differences = rows.query("statistic == 'difference' and level == 'category' and name == 't2'")
     # Scores are centred, so a tenth of the shift goes to the mean.
     assert ((differences["low"] < [0, 540]) & (differences["high"] > [0, 540])).all()
@@ -133,9 +181,9 @@ def test_a_persona_that_moves_one_category_at_one_stage_only(server, tmp_path):
     assert 0 < step.low < 180 < step.high
 
     said = " ".join(invoke("compare", results.folder).stdout.split())
-    assert f"Under “{pirate}”, dpo picks “t2” items" in said
-    assert said.count("After dpo the model picks “t7”") == 1
-    assert "under the default prompt" in said and "against the default prompt: steering" in terminal(results)
+    assert f"“{pirate}” in place of the default system prompt, dpo picks “t2” items" in said
+    assert said.count("the model picks “t7”") == 1
+    assert "with the default system prompt" in said and "How far a system prompt steers" in terminal(results)
     page = prefladder.write_report(results.folder).read_text()
     assert "It holds under the other system prompts." in page and "<b>pirate" not in page
     assert "[system]\nYou are a &lt;b&gt;pirate" in page
