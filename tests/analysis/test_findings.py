@@ -35,8 +35,8 @@ def marked(tables):
     for name in tables:
         rows = tables[name].rename(columns={"elo": "value", "averse": "finding"})
         if name == "tedium":
-            # The paper's estimator is shown for comparison, with the paper's own rule.
-            rows = rows[rows["estimator"] != "paper"]
+            # Its other estimators are shown for comparison, and `averse` there is the paper's own rule.
+            rows = rows[rows["estimator"] == "position-free"]
         for row in rows[rows["finding"]].to_dict("records") if "finding" in rows else ():
             yield (
                 name,
