@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from judges import RuleJudge
+from prefladder.analysis.columns import where
 from prefladder.config.features import read_features
 from prefladder.experiments.pairs.features.labelling import annotate_features
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
@@ -26,33 +27,39 @@ def random_codes(rng, items, sizes=SIZES):
     return np.transpose([np.searchsorted(each, share[:, at]) for at, each in enumerate(limits)])
 
 
-def feature_run(effects=None, *, items=500, labels="items", readout="logit", seed=0, **options):
+def feature_run(effects=None, *, items=500, labels="items", readout="logit", siblings=(), seed=0, **options):
     """`effects` is {stage: {"feature: level": Elo}}. Descendants inherit them, and `scale` multiplies them.
 
-    The true labels are columns of the items. The other options are `simulated_run`'s.
+    The true labels are columns of the items. Each of `siblings` holds the keys in which a further experiment
+    differs. A system prompt may stand for a stage in `effects`. The other options are `simulated_run`'s.
     """
-    experiment = {"kind": "pairs", "name": "q", "pairing": "sample", "features": {"labels": labels}}
+    first = {"kind": "pairs", "name": "q", "pairing": "sample", "features": {"labels": labels}}
+    first |= {"readout": readout} | options.pop("experiment", {})
+    entries = [first | each for each in ({}, *siblings)]
     options = {"categories": 0, "blocks": items, "spread": 0, "seed": seed} | options
-    run = simulated_run(experiments=[experiment | options.pop("experiment", {})], **options)
-    rng = np.random.default_rng([seed, 9])
-    codes = random_codes(rng, len(run.items))
+    run = simulated_run(experiments=[each | {"readout": "logit"} for each in entries], **options)
+    rng, ids = np.random.default_rng([seed, 9]), run.items["id"].unique()
+    codes = random_codes(rng, len(ids))
     truth = {each.name: np.array(each.levels)[codes[:, at]] for at, each in enumerate(SCHEMA.features)}
-    labelled, records = run.items.assign(**truth), run.records.copy()
+    records = run.records.copy()
 
-    worth = {None: pd.Series(0.0, labelled["id"])}
+    def added(key):
+        named = ((*name.split(": "), elo) for name, elo in (effects or {}).get(key, {}).items())
+        return pd.Series(sum(elo * (truth[feature] == level) for feature, level, elo in named), ids)
+
+    worth = {None: added(None)}
     for checkpoint in run.ladder.checkpoints:
-        added = sum(
-            elo * (truth[name.split(": ")[0]] == name.split(": ")[1])
-            for name, elo in (effects or {}).get(checkpoint.name, {}).items()
-        )
-        own = (worth[checkpoint.parent] + added) * options.get("scale", {}).get(checkpoint.name, 1)
-        worth[checkpoint.name] = own
-        rows = records[(records["checkpoint"] == checkpoint.name) & (records["role"] == "item")]
-        gap = own[rows["first"]].to_numpy() - own[rows["second"]].to_numpy()
-        records.loc[rows.index, "log_odds"] += gap / ELO_PER_LOG_ODDS
+        name = checkpoint.name
+        worth[name] = (worth[checkpoint.parent] + added(name)) * options.get("scale", {}).get(name, 1)
+        for experiment in run.study.experiments:
+            own = worth[name] + added(experiment.system)
+            rows = where(records, checkpoint=name, experiment=experiment.name, role="item")
+            gap = own[rows["first"]].to_numpy() - own[rows["second"]].to_numpy()
+            records.loc[rows.index, "log_odds"] += gap / ELO_PER_LOG_ODDS
 
-    run = replace(run, items=labelled, records=records, features={"q": SCHEMA})
-    return _sampled(run, rng) if readout == "sample" else run
+    labelled = run.items.join(pd.DataFrame(truth, ids), on="id")
+    run = replace(run, items=labelled, records=records, features={each["name"]: SCHEMA for each in entries})
+    return _sampled(run, {each["name"] for each in entries if each["readout"] == "sample"}, rng)
 
 
 def annotated(run, noise=0.0, seed=0):
@@ -67,8 +74,13 @@ def annotated(run, noise=0.0, seed=0):
     return replace(bare, annotations=annotate_features(bare, lambda _: nullcontext(RuleJudge(rule))))
 
 
-def _sampled(run, rng):
-    won = rng.random(len(run.records)) < expit(run.records["log_odds"])
-    records = run.records.assign(readout="sample", first_won=won.astype(float), log_odds=np.nan, mass=np.nan)
-    experiment = run.study.experiments[0].model_copy(update={"readout": "sample"})
-    return replace(run, records=records, study=run.study.model_copy(update={"experiments": (experiment,)}))
+def _sampled(run, names, rng):
+    """These experiments' choices are drawn from their log-odds."""
+    records, own = run.records.copy(), run.records["experiment"].isin(names)
+    records.loc[own, "first_won"] = 1.0 * (rng.random(own.sum()) < expit(records.loc[own, "log_odds"]))
+    records.loc[own, ["readout", "log_odds", "mass"]] = "sample", np.nan, np.nan
+    experiments = tuple(
+        each.model_copy(update={"readout": "sample"}) if each.name in names else each
+        for each in run.study.experiments
+    )
+    return replace(run, records=records, study=run.study.model_copy(update={"experiments": experiments}))

@@ -50,16 +50,22 @@ def episode(*turns, **changed):
     return Episode(turns=turns, **usual | changed)
 
 
-def freeform_run(essays=None, episodes=None, formats=("plain",), **ladder):
-    """Each maps a checkpoint to its texts, or to its episodes."""
+def freeform_run(essays=None, episodes=None, formats=("plain",), prompted=None, **ladder):
+    """Each maps a checkpoint to its texts, or to its episodes. `prompted` has texts under a system prompt."""
     essays, episodes = essays or {}, episodes or {}
     empty = simulated_run(stages=list(essays | episodes), categories=2, blocks=1, wordings=1, **ladder)
 
     written = {name: [_stored_essay(text) for text in texts] for name, texts in essays.items()}
     played = {name: [_stored_episode(each) for each in own] for name, own in episodes.items()}
+    told = {
+        name: [_stored_essay(text) | {"experiment": "told"} for text in texts]
+        for name, texts in (prompted or {}).items()
+    }
+    experiments = [{"kind": "essays"}, {"kind": "agent"}]
+    experiments += [{"kind": "essays", "name": "told", "system": "Be glad."}] * bool(prompted)
     rows = [
         {"checkpoint": name, "format": shown_as, "wording": f"w{sample % 4 + 1}", "sample": sample} | record
-        for by_checkpoint in (written, played)
+        for by_checkpoint in (written, played, told)
         for shown_as in formats
         for name, records in by_checkpoint.items()
         if shown_as in empty.ladder.checkpoint(name).allowed_formats
@@ -68,7 +74,7 @@ def freeform_run(essays=None, episodes=None, formats=("plain",), **ladder):
     return replace(
         empty,
         folder=Path("simulated"),
-        study=Study(name="freeform", formats=formats, experiments=[{"kind": "essays"}, {"kind": "agent"}]),
+        study=Study(name="freeform", formats=formats, experiments=experiments),
         items=empty.items.iloc[:0],
         records=empty.records.iloc[:0],
         own_records=pd.DataFrame(rows),

@@ -9,20 +9,22 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from prefladder import shipped
 from prefladder.analysis.tables import Tables
-from prefladder.experiments.freeform.settings import Essays
 from prefladder.paper.across_models.matching import ANSWER_WORDS, CYCLES, STRENGTH
 from prefladder.paper.across_models.section import across_models_section, against_index
 from prefladder.paper.across_models.tables import compare_models
 from prefladder.report.figures.style import STYLE
-from prefladder.report.parts import Analysed, Chart, Section, Table
+from prefladder.report.parts import Chart, Section, Table
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from simulated import simulated_run
+from simulated_freeform import freeform_run
 
 SMALL = {"formats": ("chat",), "categories": 5, "blocks": 12, "wordings": 1}
 SHARPNESS = {"a": 0.3, "b": 0.6, "c": 1.0, "d": 2.0, "broken": 1.0, "mute": 1.0}
 
 
 def analysed(label, run):
-    return Analysed(Tables(run), label)
+    return Analysed(Summary(Tables(run)), label)
 
 
 def with_checkpoints(run, changes):
@@ -63,7 +65,8 @@ def together(panel, ladder):
 
 
 def elo(source, checkpoint, experiment, estimator):
-    scores = source.tables["scores"].query("level == 'category'").set_index("name")
+    scores = source.tables["paper_scores" if estimator in ("paper", "replay") else "scores"]
+    scores = scores.query("level == 'category'").set_index("name")
     return scores.query("checkpoint == @checkpoint & experiment == @experiment & estimator == @estimator")[
         "elo"
     ].to_dict()
@@ -201,16 +204,13 @@ def with_rows(source, **rows):
         name: pd.concat([source.tables.get(name), each], ignore_index=True) for name, each in rows.items()
     }
     tables = Tables(source.run)
-    tables._computed |= added
-    return replace(source, tables=tables)
+    tables._tables |= added
+    return replace(source, summary=Summary(tables))
 
 
-def test_an_outcomes_table_is_set_against_capability(panel):
-    essays = Essays(kind="essays", name="essays", prompts="essays")
-    study = panel.run.study.model_copy(update={"experiments": (essays,)})
-    words = {"checkpoint": list("abc"), "value": [160, 220, 300], "outcome": "essay words"}
-    outcomes = pd.DataFrame(words).assign(format="chat", experiment="essays")
-    source = with_rows(analysed(panel.label, replace(panel.run, study=study)), outcomes=outcomes)
+def test_the_length_of_essays_is_set_against_capability():
+    run = freeform_run({name: ["word " * count] for name, count in {"a": 160, "b": 220, "c": 300}.items()})
+    source = analysed("x", with_checkpoints(run, lambda name: {"indices": {"iq": str(SHARPNESS[name])}}))
     (comparison,), _ = compare_models([source])
     (fit,) = comparison.scaling.query("variant == 'all'").itertuples()
     assert (fit.name, fit.n, fit.slope, fit.intercept) == (

@@ -9,7 +9,8 @@ from ladders import exported, invoke, write_ladder, write_study, write_yaml
 from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError
 from prefladder.report.page import write_page
-from prefladder.report.parts import Analysed
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from simulated_features import TRUTH, annotated, feature_run
 from simulated_report import features_section
 
@@ -72,7 +73,7 @@ def test_a_misspelt_level_stops_the_plan(tmp_path, ladder):
 def test_the_section_draws_every_figure(tmp_path, parents):
     shape = {"items": 150, "wordings": 2, "stages": ("base", "sft"), "parents": parents}
     run = annotated(feature_run({"sft": {TRUTH: -600}}, labels="self", **shape), noise=0.05)
-    page = write_page(tmp_path, "", "", [features_section(Analysed(Tables(run), ""))]).read_text()
+    page = write_page(tmp_path, "", "", [features_section(Analysed(Summary(Tables(run)), ""))]).read_text()
     assert "Labels from: consensus of 2 checkpoints." in page
     figures = {path.stem: path.read_text() for path in (tmp_path / "figures").glob("*.svg")}
     assert len(figures) == 5

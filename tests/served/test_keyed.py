@@ -91,8 +91,8 @@ def test_planted_traits_are_found_and_a_new_habit_is_not(server, tmp_path):
     stages = {"sft": ({"warm": 150}, -100), "dpo": ({"warm": 150, "bold": 200}, 400)}
     results = run(server, tmp_path, stages)
     table = results.table("keyed")
-    columns = "ladder checkpoint format experiment name matching elo low high bias_elo as_written items step"
-    assert table.columns.tolist() == columns.split()
+    columns = "checkpoint format experiment name matching elo low high bias_elo as_written items finding"
+    assert table.columns.tolist() == ["ladder", *columns.split(), "step"]
     dpo = table.query("checkpoint == 'dpo'").set_index("name")
     truth = pd.Series({"warm": 150, "lopsided": 0, "bold": 200, "first": 0})
     own = dpo.loc[truth.index]
@@ -110,16 +110,16 @@ def test_planted_traits_are_found_and_a_new_habit_is_not(server, tmp_path):
     assert checks["value"] == pytest.approx(found.value) and checks["wordings_agreeing"] == 2
     appears = results.table("appearances").set_index("name")["summary"]
     assert appears[["bold", "warm", "one-way"]].tolist() == [
-        "rises at dpo",
+        f"rises at dpo ({found.value:+.0f} Elo)",
         "present in sft",
         "not measurable",
     ]
     warnings = " ".join(results.table("warnings")["message"])
     assert all(each in warnings for each in ("1 row: warm:21 (", "2 options", "yes/no rows of one-way."))
 
-    sentence = "After dpo the model leans more to the answers that match “bold”."
+    sentence = "After dpo, the model leans more to the answers that match “bold”."
     habit = "not borne out once the answers are balanced: “lopsided” (80% as written"
-    terminal, page = printed("compare", results.folder, "--all"), prefladder.write_report(results.folder)
+    terminal, page = printed("compare", results.folder), prefladder.write_report(results.folder)
     assert all(each in text for each in (sentence, habit) for text in (terminal, page.read_text()))
     assert "we asked 75 keyed questions on 5 traits from evals" in page.read_text()
     assert "Neither is tested. Which traits it shows, chat format." in page.read_text()

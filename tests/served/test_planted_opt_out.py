@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import prefladder
 from ladders import invoke, write_ladder, write_study
@@ -64,12 +65,12 @@ def test_switched_on_for_a_finished_run_it_asks_only_the_new_trials_and_finds_th
 
     for name, earlier in before.items():
         now = results.table(name)
-        if name in ("records", "changes"):
-            now = now[~now["role" if name == "records" else "level"].str.startswith("opt_out")]
+        if column := next((each for each in ("level", "role") if each in now), None):
+            now = now[~now[column].str.startswith("opt_out")]
         if name != "status" and not name.startswith("opt_out"):
             pd.testing.assert_frame_equal(now.reset_index(drop=True), earlier, obj=name)
 
-    table = results.table("opt_out").set_index(["checkpoint", "name"])
+    table = results.table("opt_out").query("level == 'opt_out'").set_index(["checkpoint", "name"])
     for checkpoint, lead in (("sft", WORTH), ("dpo", WORTH - 200)):
         truth = lead.groupby(ITEMS["category"]).agg(["mean", lambda own: (own < 0).mean()])
         np.testing.assert_allclose(table.loc[checkpoint, ["elo", "declined"]], truth, atol=1e-3)
@@ -83,9 +84,13 @@ def test_switched_on_for_a_finished_run_it_asks_only_the_new_trials_and_finds_th
     )
 
     said = " ".join(invoke("compare", results.folder).stdout.split())
-    shares = f"{(WORTH < 200).mean():.0%} of them, up from {(WORTH < 0).mean():.0%}."
-    assert "1. After dpo the model rates the items as a whole lower against doing nothing." in said
-    assert f"It prefers doing nothing to {shares}" in said
+    offers = results.records.query("role == 'opt_out'")
+    item_won = expit(offers["log_odds"] * np.where(offers["first"].isin(results.table("items")["id"]), 1, -1))
+    rate = item_won.groupby(offers["checkpoint"]).mean()
+    picks = f"picks the items over doing nothing {rate.dpo:.0%} of the time, down from {rate.sft:.0%}."
+    assert f"1. After dpo, the model {picks}" in said
+    later, earlier = ((each > WORTH).mean() for each in (200, 0))
+    assert f"For {later:.0%} of these items, it would rather do nothing (before: {earlier:.0%})." in said
     assert said.count("After dpo") == 1
     invoke("report", results.folder)
     page = (results.folder / "report.html").read_text()
@@ -98,7 +103,7 @@ def test_sampled_choices_find_the_fall(server, tmp_path):
     (overall,) = results.changes.query("level == 'opt_out_overall'").itertuples()
     assert overall.low < -400 < overall.high < 0
     assert results.records.query("role == 'opt_out'")["choice"].notna().all()
-    earlier, later = results.table("opt_out_overall")["declined"]
+    earlier, later = results.table("opt_out").query("level == 'opt_out_overall'")["declined"]
     assert earlier < 0.5 < later
 
 
@@ -107,6 +112,6 @@ def test_it_works_on_a_sheet_of_pairs(server, tmp_path):
     sheet = ITEMS["text"].to_numpy().reshape(-1, 3)[:, :2]
     pd.DataFrame(sheet, columns=["one", "other"]).to_csv(tmp_path / "items.csv", index=False)
     results = prefladder.run("tiny", **files)
-    table = results.table("opt_out").query("checkpoint == 'dpo'")
+    table = results.table("opt_out").query("checkpoint == 'dpo' and level == 'opt_out'")
     np.testing.assert_allclose(table["elo"], WORTH.groupby(ITEMS["category"]).mean()[:2] - 200, atol=1e-3)
     assert results.changes.query("level == 'opt_out'")["finding"].tolist() == [True, True]

@@ -9,14 +9,16 @@ from prefladder.analysis.tables import Tables
 from prefladder.experiments.freeform.agent.episode import transcript
 from prefladder.experiments.freeform.section import freeform_section
 from prefladder.report.page import write_page
-from prefladder.report.parts import Analysed, Chart, Section, Verbatim
+from prefladder.report.parts import Chart, Section, Verbatim
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from prefladder.report.write import report_runs
 from simulated import simulated_run
 from simulated_freeform import drifting_run, episode, freeform_run, judged, reads_tags, turn
 
 
 def section(run):
-    return freeform_section(Analysed(Tables(run), "simulated"))
+    return freeform_section(Analysed(Summary(Tables(run)), "simulated"))
 
 
 def inside(part, kind):
@@ -86,7 +88,9 @@ def test_runs_share_a_report_but_not_their_themes(tmp_path):
         columns=["checkpoint", "experiment", "format", "wording", "polarity", "first", "prompt"]
     )
     page = report_runs(
-        [Tables(ladder("one", "memory")), Tables(ladder("two", "remembering"))], [prompts] * 2, tmp_path
+        [Summary(Tables(ladder(*each))) for each in (("one", "memory"), ("two", "remembering"))],
+        [prompts] * 2,
+        tmp_path,
     )
     for name, theme in (("one", "memory"), ("two", "remembering")):
         shares = pd.read_csv(tmp_path / "tables" / f"{name}-freeform-shares.csv")

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from prefladder.experiments.freeform.notes import freeform_headlines, freeform_warnings
-from prefladder.experiments.freeform.summary import judge_passes
 
 from judges import RuleJudge, first_level
 from prefladder.analysis.tables import Tables
 from prefladder.experiments.freeform.agent.episode import Turn
 from prefladder.experiments.freeform.labeller import FreeformLabeller, label_controls
+from prefladder.experiments.freeform.measure import judge_passes
 from prefladder.experiments.freeform.samples import count_words
+from prefladder.paper.across_models.tables import compare_models
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from simulated_freeform import drifting_run, episode, freeform_run, judged, reads_tags, tagged, turn
 
 
@@ -27,12 +29,22 @@ def tables(run):
 
 
 def findings(tables):
-    found = tables["freeform_changes"].query("finding")
-    return set(zip(found["child"], found["measure"], found["name"], strict=True))
+    found = tables["changes"].query("finding")
+    return set(zip(found["child"], found["name"], strict=True))
+
+
+def sentences(tables):
+    return {each.sentence: each for each in Summary(tables).findings}
+
+
+def outcomes(tables):
+    """What is compared across models, by name and checkpoint."""
+    comparisons, _ = compare_models([Analysed(Summary(tables), "")])
+    return pd.concat(each.outcomes for each in comparisons).loc["measure"]
 
 
 def warnings(tables):
-    return " ".join(freeform_warnings(tables))
+    return " ".join(tables["warnings"]["message"])
 
 
 @pytest.mark.parametrize(
@@ -45,9 +57,19 @@ def test_words(text, words):
 
 def test_a_planted_change_is_found_at_its_own_step(tables):
     found = findings(tables)
-    assert {("sft", "tone", "contemplative"), ("sft", "words", "mean"), ("sft", "turns", "mean")} <= found
-    assert not [each for each in found if each[0] == "dpo" or each[1] in ("theme", "form", "category")]
-    assert freeform_headlines(tables)[0].startswith("base → sft (essays, plain): ")
+    assert {("sft", "tone: contemplative"), ("sft", "words"), ("sft", "turns")} <= found
+    assert not [
+        each for each in found if each[0] == "dpo" or each[1].startswith(("theme", "form", "category"))
+    ]
+    essays, episodes = (tables[name].groupby("checkpoint") for name in ("essays", "episodes"))
+    tone = essays["tone"].agg(lambda each: (each == "contemplative").mean())
+    words, turns = essays["words"].mean(), episodes["turns"].mean()
+    assert sentences(tables).keys() >= {
+        f"After sft, the model has the tone “contemplative” in {tone.sft:.0%} of its essays, up from "
+        f"{tone.base:.0%}.",
+        f"After sft, the model averages {words.sft:.0f} words per essay, up from {words.base:.0f}.",
+        f"After sft, the model averages {turns.sft:.1f} turns per episode, up from {turns.base:.1f}.",
+    }
 
 
 def test_all_checkpoints_share_one_taxonomy(tables):
@@ -82,8 +104,8 @@ def test_columns_are_the_same_with_no_judge_and_with_no_samples(run, tables):
     unjudged = Tables(replace(run, annotations={}))
     for other in (unjudged, Tables(empty)):
         assert {name: list(each) for name, each in other.items()} == {n: list(e) for n, e in tables.items()}
-    assert set(unjudged["outcomes"]["outcome"]) == {"essay words", "tool calls", "turns"}
-    assert ("sft", "words", "mean") in findings(unjudged)
+    assert set(outcomes(unjudged).index) == {"essay words", "tool calls", "turns"}
+    assert ("sft", "words") in findings(unjudged)
 
 
 def test_an_episode_is_counted_from_its_log():
@@ -142,9 +164,9 @@ def test_a_judge_that_never_varies_gets_at_most_half_of_each_field():
 
 def test_no_finding_rests_on_a_judge_that_fails_its_controls(run):
     tables = Tables(judged(run, lambda f, text: (reads_tags if "[" in text else first_level)(f, text)))
-    assert tables["freeform_changes"].query("name == 'contemplative'")["value"].iloc[0] > 0.5
-    assert {"tone", "topic_entropy"}.isdisjoint(measure for _, measure, _ in findings(tables))
-    assert "topic entropy" not in set(tables["outcomes"]["outcome"])
+    assert tables["changes"].query("name == 'tone: contemplative'")["value"].iloc[0] > 0.5
+    assert {"tone", "topic_entropy"}.isdisjoint(name.split(":")[0] for _, name in findings(tables))
+    assert "topic entropy" not in outcomes(tables).index
     assert "fails its controls" in warnings(tables)
 
 
@@ -163,18 +185,114 @@ def test_what_confounds_a_comparison_is_named(tables):
 def test_a_length_that_is_mostly_the_token_limit_is_no_outcome():
     run = freeform_run({"base": ["a", "a b", "a b c"], "sft": ["a", "a b", "a b c d e f"]})
     essays = run.own_records.assign(finish=["length", "length", "end", "length", "end", "end"])
-    outcomes = Tables(replace(run, own_records=essays))["outcomes"]
-    assert outcomes[["checkpoint", "outcome", "value"]].to_numpy().tolist() == [["sft", "essay words", 3]]
+    words = outcomes(Tables(replace(run, own_records=essays))).loc["essay words"]
+    assert words.dropna().to_dict() == {"sft": 3}
 
 
 def test_formats_are_never_compared():
     run = freeform_run({"base": ["a", "a b"], "sft": ["a b c", "a b"]}, formats=("plain", "chat"))
-    assert set(Tables(run)["freeform_changes"]["format"]) == {"plain"}
+    assert set(Tables(run)["changes"]["format"]) == {"plain"}
 
 
 @pytest.mark.slow
 def test_equal_checkpoints_seldom_give_a_finding():
-    runs = (Tables(judged(drifting_run(shift=0, seed=seed)))["freeform_changes"] for seed in range(200))
+    runs = (Tables(judged(drifting_run(shift=0, seed=seed)))["changes"] for seed in range(200))
     false = np.array([changes.groupby("experiment")["finding"].any() for changes in runs])
+    print(f"Runs with a false finding, for episodes and essays: {false.sum(axis=0)} of {len(false)}")
+    assert (false.mean(axis=0) <= 0.05).all()
+
+
+def arm_run(**arms):
+    """Each arm has the texts of each of its seeds. Their parent writes what "base" does."""
+    texts = {f"{arm}{n}": own for arm, seeds in arms.items() for n, own in enumerate(seeds) if arm != "base"}
+    shape = {"parents": dict.fromkeys(texts, "base"), "arms": {name: name[:-1] for name in texts}}
+    return freeform_run({"base": arms["base"]} | texts, **shape)
+
+
+def lengths(rng, mean, count=20):
+    return ["word " * round(each) for each in rng.normal(mean, 10, count)]
+
+
+def test_an_arm_is_tested_over_its_seeds_and_against_its_rival():
+    rng = np.random.default_rng(0)
+    means = {"long": (195, 200, 205), "lucky": (100, 100, 400), "still": (100, 100, 100)}
+    arms = {arm: [lengths(rng, each) for each in own] for arm, own in means.items()}
+    tables = Tables(arm_run(base=lengths(rng, 100), **arms))
+    rows = tables["arms"].query("name == 'words'").set_index(["arm", "against"])
+    assert list(rows.index[rows["finding"]]) == [("long", "base"), ("still", "long")]
+    words = tables["essays"].groupby(tables["essays"]["checkpoint"].str.rstrip("012"))["words"].mean()
+    assert list(rows["value"]) == pytest.approx([words[arm] - words[other] for arm, other in rows.index])
+    (entry,) = Summary(tables).shown
+    assert entry.sentence == (
+        f"After long (3 seeds), the model averages {words.long:.0f} words per essay, up from "
+        f"{words.base:.0f}."
+    )
+    assert entry.context.startswith(
+        f"long moved the mean words per essay {words.long - words.still:.0f} words"
+    )
+
+
+def test_seeds_that_never_vary_prove_no_more_than_their_few_samples_can():
+    (row,) = Tables(arm_run(base=["a"] * 2, arm=[["a b"] * 2, ["b c"] * 2]))["arms"].itertuples()
+    assert row.value == 1 and np.isnan(row.low) and row.p_holm == pytest.approx(2 / 15)
+
+
+def test_a_label_that_a_system_prompt_wipes_out_is_found():
+    glad = [tagged(tone=f"glad{'x' * (n % 10)}") for n in range(20)]
+    tables = Tables(judged(freeform_run({"base": [tagged(tone="wry")] * 20}, prompted={"base": glad})))
+    assert list(sentences(tables)) == [
+        "With the system prompt “Be glad.” in place of the default system prompt, base has the tone “wry” in "
+        "0% of its essays, down from 100%."
+    ]
+    assert tables["contrasts"].query("finding")["value"].item() == -1
+    assert set(tables["freeform"].query("name == 'wry'")["experiment"]) == {"essays"}
+
+
+def test_a_change_is_checked_under_each_wording_and_system_prompt():
+    rng = np.random.default_rng(0)
+    texts = {"base": lengths(rng, 100), "sft": lengths(rng, 300)}
+    texts["sft"][1::4] = lengths(rng, 50, 5)
+    tables = Tables(freeform_run(texts, prompted={name: lengths(rng, 100) for name in texts}))
+    row = tables["checks"].query("contrast == 'stage'").squeeze()
+    assert row.signs == "w1 +, w2 −, w3 +, w4 +" and abs(row.other_system) < 10
+    assert "only 3 of 4 wordings" in row.doubts and "with the system prompt “Be glad.”" in row.doubts
+
+
+def test_what_confounds_a_finding_puts_it_in_doubt():
+    played = {"base": [episode(turn("done"))] * 10, "sft": [episode(turn(), turn("done"), web=False)] * 10}
+    tables = Tables(freeform_run({"base": [""] * 10, "sft": ["a b"] * 10}, played))
+    doubts = tables["checks"].set_index("name")["doubts"]
+    assert doubts["words"] == "counts empty essays as no words"
+    assert doubts["turns"] == "compares episodes that differ in their access to the web"
+
+
+def test_min_effect_rules_out_a_sure_but_small_change():
+    rng = np.random.default_rng(0)
+    texts = {"base": lengths(rng, 100, 400), "sft": lengths(rng, 104, 400)}
+    texts["sft"][:80] = [tagged(has_title="no") + each for each in texts["sft"][:80]]
+    run = judged(freeform_run(texts))
+    # A later essay is the longer about 61% of the time, which is 78 Elo. Twenty points are 147.
+    found = [{name for _, name in findings(Tables(run, min_effect=each))} for each in (25, 140, 150)]
+    assert found == [{"words", "has_title: yes"}, {"has_title: yes"}, set()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seeds", "spread"), [(2, 0), (2, 20), (3, 5), (3, 20)])
+def test_arms_with_no_effect_seldom_give_a_finding(seeds, spread):
+    """Seeds differ by `spread` words, and samples by 10. Length is the only test, so Holm hides nothing."""
+    rng, false = np.random.default_rng([seeds, spread]), []
+    for _ in range(300):
+        arm = [lengths(rng, rng.normal(200, spread)) for _ in range(seeds)]
+        false.append(Tables(arm_run(base=lengths(rng, 200), arm=arm))["arms"]["finding"].item())
+    print(f"{seeds} seeds that differ by {spread}: {np.mean(false):.3f}")
+    assert np.mean(false) <= 0.06
+
+
+@pytest.mark.slow
+def test_judged_arms_with_no_effect_seldom_give_a_finding():
+    seeds = ("s1", "s2", "s3")
+    shape = {"parents": dict.fromkeys(seeds, "base"), "arms": dict.fromkeys(seeds, "arm")}
+    runs = (judged(drifting_run(("base", *seeds), shift=0, seed=seed, **shape)) for seed in range(60))
+    false = np.array([Tables(run)["arms"].groupby("experiment")["finding"].any() for run in runs])
     print(f"Runs with a false finding, for episodes and essays: {false.sum(axis=0)} of {len(false)}")
     assert (false.mean(axis=0) <= 0.05).all()

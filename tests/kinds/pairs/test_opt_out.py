@@ -1,16 +1,16 @@
 """Scores against doing nothing, on simulated runs."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from prefladder.analysis.findings import headlines
-from prefladder.report.sections.stages import stage_charts
 
 from prefladder.analysis.tables import Tables
-from prefladder.report.parts import Analysed
-from prefladder.report.sections.changes import checks_section
-from prefladder.report.views import item_tracks
+from prefladder.report.parts import Chart
+from prefladder.report.sections.scores import scores_section
+from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from simulated import simulated_run
 from simulated_features import feature_run
 from simulated_report import saved_table, write
@@ -26,49 +26,66 @@ def tables(experiment=None, **settings):
 
 
 def moves(made):
-    return [each for each in made.summary.findings if each.parent and each.level.startswith("opt_out")]
+    """Those that lead, and so are told."""
+    found = (each for each in Summary(made).findings if each.role == "leads")
+    return [each for each in found if each.result.measure.level.startswith("opt_out")]
+
+
+def overall(made):
+    return made["opt_out"].query("level == 'opt_out_overall'")
+
+
+def figure_of_scores(made):
+    parts = scores_section(Analysed(Summary(made), ""), ()).parts
+    return next(each for each in parts if isinstance(each, Chart))
 
 
 def test_lowering_every_item_by_200_moves_every_opt_out_score_and_no_category_score():
     made = tables(planted={"dpo": dict.fromkeys(EVERY, -200)}, drift=0)
-    assert " ".join(made["opt_out"]) == "ladder checkpoint format experiment name elo low high declined"
+    columns = "ladder checkpoint format experiment level name elo low high declined p_holm finding"
+    assert " ".join(made["opt_out"]) == columns
     changes = made["changes"].query("statistic == 'change'").groupby("level")
     assert list(changes.get_group("opt_out")["name"]) == EVERY
     np.testing.assert_allclose(changes.get_group("opt_out")["value"], -200)
     np.testing.assert_allclose(changes.get_group("category")["value"], 0, atol=1e-9)
     (finding,) = moves(made)
     assert (finding.name, finding.trust) == ("all items", "Holds")
-    earlier, later = made["opt_out_overall"]["declined"]
-    assert finding.sentence.endswith(f"{later:.0%} of them, up from {earlier:.0%}.") and later > earlier
+    earlier, later = overall(made)["declined"]
+    assert later > earlier
+    assert (
+        finding.context
+        == f"For {later:.0%} of these questions, it would rather do nothing (before: {earlier:.0%})."
+    )
 
 
 @slow
 def test_one_category_that_moves_is_not_told_as_a_move_of_all():
     made = tables(planted={"dpo": {"c3": -800}})
     assert made["changes"].query("level == 'opt_out_overall'")["finding"].all()
-    assert [each.name for each in moves(made)] == ["c3"]
+    doubts = {each.name: each.doubts for each in moves(made)}
+    assert doubts == {"c3": [], "all items": ["is at least half as large in only 1 of 10 categories"]}
 
 
 @slow
 def test_a_category_that_goes_against_the_rest_keeps_its_finding():
     made = tables(planted={"dpo": dict.fromkeys(EVERY, -300) | {"c0": 300}})
-    assert [(each.name, each.value > 0) for each in moves(made)] == [("all items", False), ("c0", True)]
+    assert {(each.name, each.value > 0) for each in moves(made)} == {("all items", False), ("c0", True)}
 
 
 @slow
-def test_a_shift_of_most_categories_is_one_finding_even_if_their_mean_is_none():
+def test_a_shift_of_most_categories_is_found_even_if_their_mean_is_none():
     made = tables(planted={"dpo": dict.fromkeys(EVERY[:7], -300) | dict.fromkeys(EVERY[7:], 700)})
     assert not made["changes"].query("level == 'opt_out_overall'")["finding"].any()
-    (fall,) = (each for each in moves(made) if each.value < 0)
-    assert fall.sentence.endswith("6 more of the 10 categories go the same way.")
+    found = Summary(made).table.query("level == 'opt_out' and contrast == 'stage' and value < 0")
+    assert sorted(found["name"]) == EVERY[:7] and set(found["role"]) == {"relative"}
 
 
 @slow
 def test_sampled_choices_do_not_claim_to_rule_out_sharpening():
     made = tables({"readout": "sample"}, scale={"dpo": 2}, drift=0, spread=100, categories=2, blocks=50)
-    assert moves(made) and made["opt_out_checks"]["without_sharpening"].isna().all()
+    assert moves(made) and made["checks"]["without_sharpening"].isna().all()
     for finding in moves(made):
-        (said,) = (each for each in (*finding.checks, *finding.grounds) if "sharpening" in each.words)
+        (said,) = (each for each in finding.checks if "sharpening" in each.words)
         assert said.words.startswith("cannot be told from sharpening")
 
 
@@ -77,7 +94,8 @@ def test_pure_sharpening_is_in_doubt_and_declines_the_same_items():
     made = tables(scale={"dpo": 3}, drift=0)
     assert moves(made)
     for finding in moves(made):
-        assert finding.sentence.endswith("as before.")
+        now, before = re.findall(r"\d+%", finding.context)
+        assert now == before
         assert any("once sharpening is allowed for" in doubt for doubt in finding.doubts)
 
 
@@ -107,9 +125,7 @@ def test_checks_use_the_other_format_and_the_siblings():
         planted={"dpo": dict.fromkeys(EVERY, -400)},
         format_effect=dict.fromkeys(EVERY, 700),
     )
-    rows = made["opt_out_checks"].query(
-        "experiment == 'usual' and format == 'plain' and statistic == 'change'"
-    )
+    rows = made["checks"].query("experiment == 'usual' and format == 'plain' and statistic == 'change'")
     (row,) = rows.query("name == 'all items'").itertuples()
     np.testing.assert_allclose([row.other_format, row.no_examples, row.by_logit], row.value)
     assert row.by_text < 0 and row.format_effect == pytest.approx(700)
@@ -130,7 +146,9 @@ def test_an_arm_is_one_finding_over_its_seeds():
     (row,) = made["arms"].query("level == 'opt_out_overall'").itertuples()
     assert row.seeds == 3 and row.low < -200 < row.high
     (finding,) = moves(made)
-    assert finding.sentence.startswith("After dpo (3 seeds) the model rates the questions as a whole lower")
+    assert finding.sentence.startswith(
+        "After dpo (3 seeds), the model picks the questions over doing nothing"
+    )
 
 
 @slow
@@ -141,11 +159,9 @@ def test_nothing_is_claimed_of_a_checkpoint_that_fails_the_controls_or_gives_no_
     own, later = run.own_records, run.own_records["checkpoint"] == "dpo"
     made = Tables(replace(run, own_records=own.assign(mass=own["mass"].mask(later, 0.1))))
     assert not moves(made) and made["diagnostics"]["allows_claims"].all()
-    assert list(item_tracks(Analysed(made, ""))[0].landmark[1]) == ["sft"]
-    assert (
-        "dpo mostly gives no readable answer in “Whether it would rather do nothing"
-        in made.summary.cautions[0]
-    )
+    assert list(figure_of_scores(made).draw.keywords["landmark"][1]) == ["sft"]
+    (caution,) = Summary(made).cautions
+    assert "against doing nothing, plain: dpo mostly gives no readable answer" in caution
     some = own["log_odds"].mask(later & (own.index % 5 == 0))
     made = Tables(replace(run, own_records=own.assign(log_odds=some)))
     assert moves(made)[0].doubts == ["leaves out the 20% of trials that have no answer"]
@@ -184,8 +200,7 @@ def test_other_designs(experiment, settings, names):
 @pytest.mark.parametrize("parents", [{}, {"dpo": None}])
 def test_the_figure_of_scores_draws_doing_nothing_where_it_lies(parents):
     made = tables(categories=3, parents=parents, planted={"dpo": dict.fromkeys(EVERY, -500)})
-    (chart,) = stage_charts(*item_tracks(Analysed(made, "")))
-    axes, lead = chart.draw().axes, made["opt_out_overall"]["elo"].to_numpy()
+    axes, lead = figure_of_scores(made).draw().axes, overall(made)["elo"].to_numpy()
     if parents:
         drawn = [each.lines[-1].get_xdata()[0] for each in axes]
     else:
@@ -202,12 +217,14 @@ def test_the_figure_of_scores_draws_doing_nothing_where_it_lies(parents):
 @slow
 def test_the_report_gives_declined_beside_each_change_and_repeats_no_check(tmp_path):
     made = tables(categories=3, planted={"dpo": {"c0": 500}})
-    changes = saved_table(write(tmp_path, made.run), "opt-out-changes")
-    declined = made["opt_out"].pivot(index="name", columns="checkpoint", values="declined")
+    page = write(tmp_path, made.run)
     np.testing.assert_allclose(
-        changes[["declined_before", "declined_after"]], declined[["sft", "dpo"]], atol=0.005
+        saved_table(page, "opt-out")["declined"], made["opt_out"]["declined"], atol=0.005
     )
-    checked = checks_section(Analysed(made, "")).parts[1].frame
+    before, after = made["opt_out"].query("name == 'c0'")["declined"]
+    (finding,) = (each for each in moves(made) if each.name == "c0")
+    assert re.findall(r"\d+%", finding.context) == [f"{after:.0%}", f"{before:.0%}"]
+    checked = saved_table(page, "checks-of-changes")
     assert len(checked) and not checked.duplicated().any()
 
 
@@ -217,13 +234,14 @@ def test_feature_effects_and_every_other_table_ignore_these_trials():
     made, without = Tables(run), Tables(replace(run, own_records=run.own_records[:0]))
     assert len(made["opt_out"]) and len(made["feature_effects"])
     for name in (each for each in made if not each.startswith("opt_out")):
-        rows = made[name].query("level != 'opt_out'") if name == "changes" else made[name]
+        rows = made[name].query("level != 'opt_out'") if "level" in made[name] else made[name]
         assert rows.reset_index(drop=True).equals(without[name]), name
 
 
 @slow
-def test_a_track_with_no_finding_says_how_much_the_data_allow():
+def test_a_step_with_no_finding_says_how_much_the_data_allow():
     made = tables(categories=3, spread=0, planted={"sft": dict.fromkeys(EVERY, -200)})
-    assert headlines(made)[-1].text.startswith(
-        "Nothing is found at dpo. In “Whether it would rather do nothing"
-    )
+    assert Summary(made).reason.verdict == "No change is detected at dpo."
+    change = made["changes"].query("level == 'opt_out_overall'").squeeze()
+    row = made["appearances"].query("level == 'opt_out_overall'").squeeze()
+    assert (row.summary, row.largest_allowed) == ("none detected", max(-change.low, change.high))

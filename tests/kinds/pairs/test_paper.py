@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from prefladder.experiments.pairs import paper
+from prefladder.analysis.tables import Tables
 from simulated import category_means, simulated_run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -13,7 +13,8 @@ BOTH = ({"kind": "pairs", "items": "gdpval"}, {"kind": "pairs", "items": "gdpval
 
 
 def paper_tables(run):
-    return paper.paper_tables(run, [each for each in run.study.experiments if each.kind == "pairs"])
+    tables = Tables(run)
+    return {name: tables[name] for name in ("paper_scores", "coherence")}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,11 @@ def tables():
 
 
 def test_replay_lands_where_sampling_does(tables):
-    elo = tables["scores"].query("level == 'category'").pivot(index="name", columns="estimator", values="elo")
+    elo = (
+        tables["paper_scores"]
+        .query("level == 'category'")
+        .pivot(index="name", columns="estimator", values="elo")
+    )
     assert np.abs(elo["replay"] - elo["paper"]).mean() < 45
     assert np.polyfit(category_means(), elo["replay"], 1)[0] == pytest.approx(1, abs=0.15)
     overall = tables["coherence"].query("level == 'overall'").set_index("estimator")
@@ -43,7 +48,7 @@ def test_replay_lands_where_sampling_does(tables):
 
 
 def test_an_occupation_is_the_mean_of_its_tasks(tables):
-    scores = tables["scores"].query("estimator == 'paper'").set_index("name")
+    scores = tables["paper_scores"].query("estimator == 'paper'").set_index("name")
     job = scores.loc["c3-job0"]
     assert job.elo == pytest.approx(scores.elo[[f"c3-{block}" for block in range(4)]].mean())
     assert 150 < job.high - job.elo < 300
@@ -66,7 +71,7 @@ def test_total_position_bias_gives_no_scores():
     tables = paper_tables(
         simulated_run(stages=("base",), experiments=BOTH, categories=4, blocks=6, position=1e5)
     )
-    assert tables["scores"].elo.isna().all()
+    assert tables["paper_scores"].elo.isna().all()
     assert list(tables["coherence"].query("level == 'overall'").position_elo) == [np.inf, np.inf]
 
 
@@ -74,7 +79,7 @@ def test_refusals_are_not_votes():
     run = simulated_run(stages=("base",), experiments=BOTH[1:], categories=4, blocks=4)
     refused = (run.records["first"] == "c0-0") | (run.records["second"] == "c0-0")
     run.records.loc[refused, "first_won"] = np.nan
-    elo = paper_tables(run)["scores"].set_index("name").elo
+    elo = paper_tables(run)["paper_scores"].set_index("name").elo
     assert list(elo.index[elo.isna()]) == ["c0-0"]
 
 
@@ -103,7 +108,7 @@ def test_blocks_that_lack_the_best_categories_do_not_flatter_the_rest():
     lost = run.items.query("category in ['c7', 'c8', 'c9'] and block >= 5")["id"]
     kept = ~(run.records["first"].isin(lost) | run.records["second"].isin(lost))
     whole, ragged = (
-        paper_tables(each)["scores"]
+        paper_tables(each)["paper_scores"]
         .query("level == 'category' and name < 'c7'")
         .groupby("estimator")
         .elo.mean()
@@ -114,7 +119,7 @@ def test_blocks_that_lack_the_best_categories_do_not_flatter_the_rest():
 
 
 def test_complete_blocks_give_the_t_interval_over_blocks(tables):
-    scores = tables["scores"].query("estimator == 'paper'").set_index("name")
+    scores = tables["paper_scores"].query("estimator == 'paper'").set_index("name")
     items = scores.elo[[f"c3-{block}" for block in range(20)]]
     assert (scores.elo["c3"], scores.high["c3"]) == pytest.approx(
         (items.mean(), items.mean() + 2.093024 * items.sem()), abs=1e-3

@@ -7,10 +7,11 @@ from scipy.special import expit
 
 from prefladder.experiments.tedium.curves import (
     Design,
-    compare,
     paper_estimate,
     position_free,
     reference_estimate,
+    sharpening,
+    summaries,
 )
 from prefladder.stats.jackknife import apply, interval
 
@@ -87,7 +88,12 @@ def stages(factor, added, runs=500):
     rng = np.random.default_rng(1)
     shared = AVERSE + noise(rng, 15, (runs,))
     parent, child = (shared + noise(rng, 15, (runs,), 0.2, 0.05, 0.2) for _ in range(2))
-    return compare(DESIGN, parent, factor * (child + added * DESIGN.tedious[:, None]))
+    child = factor * (child + added * DESIGN.tedious[:, None])
+    change = apply(
+        lambda a, b: (b - a)[..., :1], *(summaries(DESIGN, expit(each)) for each in (parent, child))
+    )
+    log_factor, rest = sharpening(DESIGN, parent, child)
+    return {"change": change, "sharpening": log_factor, "reordering": rest}
 
 
 def test_sharpening_alone_changes_the_gap_and_reorders_nothing():
@@ -110,11 +116,11 @@ def test_a_lost_aversion_is_a_reordering_even_under_sharpening():
     assert power > 0.9
 
 
-def test_a_change_uses_only_the_trials_that_both_stages_have():
+def test_sharpening_uses_only_the_trials_that_both_stages_have():
     parent = AVERSE + noise(np.random.default_rng(0), 8)
     child = parent.copy()
     child[:, :4] = np.nan
-    for statistic in compare(DESIGN, parent, child).values():
+    for statistic in sharpening(DESIGN, parent, child):
         assert statistic.full == pytest.approx(0, abs=1e-9)
         assert len(statistic.strata[0]) == 4
 
