@@ -311,6 +311,9 @@ class FreeformMeasure(Measure):
         yield Check("has an interval for these wordings only", None)
         if self.field.judged:
             yield Check("rests on labels by a judge that passes its controls", True)
+        # Two seeds that agree by chance make a finding too often, if seeds differ as much as samples do.
+        if any(len(set(side)) == 2 for side in contrast.sides):
+            yield Check("rests on two training seeds, which say little of how far seeds differ", False)
         compared = pd.concat(map(self.samples.of, contrast.conditions))
         if self.field.name == "words" and (compared["ending"] == "cut off").any():
             yield Check("counts essays that were cut off at the token limit", False)

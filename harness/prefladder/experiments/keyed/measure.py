@@ -90,8 +90,6 @@ def _keyed_rows(measure: "Traits", results: ResultRows) -> Iterator[pd.DataFrame
 def _warning_rows(measure: "Traits", results: ResultRows) -> Iterator[Row]:
     yield from warning_rows(measure, results)
     name = measure.experiment.name
-    for kind, sentence in left_out_notes(where(measure.run.items, experiment=name)):
-        yield {"kind": kind, "experiment": name, "message": f"{name} {sentence}", "serious": kind in _SERIOUS}
     last = latest(measure.run.ladder, [each.checkpoint for each in measure.every_condition])[:_MOST_NAMED]
     for condition, rows in zip(measure.every_condition, _keyed_rows(measure, results), strict=True):
         if condition.checkpoint in last and (named := _not_borne_out(rows)):
@@ -102,6 +100,8 @@ def _warning_rows(measure: "Traits", results: ResultRows) -> Iterator[Row]:
             )
             key = measure.key(condition.format) | {"kind": "habit", "checkpoint": condition.checkpoint}
             yield key | {"message": f"{message}: {abridge(named, _MOST_NAMED)}.", "serious": True}
+    for kind, sentence in left_out_notes(where(measure.run.items, experiment=name)):
+        yield {"kind": kind, "experiment": name, "message": f"{name} {sentence}", "serious": kind in _SERIOUS}
 
 
 def _not_borne_out(rows: pd.DataFrame) -> list[str]:

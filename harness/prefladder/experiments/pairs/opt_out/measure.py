@@ -114,6 +114,10 @@ class Willingness(ChoiceMeasure):
     def group(self) -> Indices:
         return self.layout.category if len(self.names) > 1 else np.where(self.layout.block < 0, -1, 0)
 
+    @cached_property
+    def _by_category(self) -> "Willingness":
+        return Willingness(self.pairs, BY_CATEGORY)
+
     def paraphrase(self, answers: Answers) -> Indices:
         return np.maximum(answers.first, answers.second) - len(self.pairs.layout.ids)
 
@@ -168,7 +172,7 @@ class Willingness(ChoiceMeasure):
             yield Check("rests on one paraphrase of doing nothing, and may not hold for others", False)
         if self.level == OVERALL:
             # One category's large move also moves the mean of them all.
-            parts = contrast.value(Willingness(self.pairs, BY_CATEGORY).values(contrast.conditions))
+            parts = contrast.value(self._by_category.values(contrast.conditions))
             shares = parts[~np.isnan(parts)] / contrast.value(self.values(contrast.conditions))
             sharing = np.count_nonzero(shares >= 0.5)
             is_broad = bool(sharing > len(shares) / 2)
