@@ -26,7 +26,7 @@ def appearances(tables):
 
 
 def test_a_planted_effect_is_recovered_and_dated():
-    run = feature_run({"base": {APPEAL: 200}, "dpo": {TRUTH: -300}}, scale={"rl": 2})
+    run = feature_run({"base": {APPEAL: 200}, "dpo": {TRUTH: -300}}, scale={"rl": 2}, drift=0.5)
     tables = Tables(run)
     assert summaries(tables) == {TRUTH: "falls at dpo; falls at rl", APPEAL: "present in base; rises at rl"}
     found = tables["changes"].query("finding and child != 'rl'")

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from prefladder.analysis.conditions import ARM
 from prefladder.analysis.tables import Tables
+from prefladder.report.sentences import findings_of
 from prefladder.report.summary import Summary
 from prefladder.study.study import Study
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
-from simulated_report import write
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -22,6 +23,14 @@ LADDER = {
     "arms": dict.fromkeys(SEEDS, "dpo"),
     "formats": ("plain", "chat"),
     "wordings": 3,
+    "drift": 0,
+}
+FALLS = dict(zip(SEEDS, (-390, -400, -410), strict=True))
+PLANTED = {
+    "categories": 3,
+    "blocks": 10,
+    "planted": {seed: {"c1": elo} for seed, elo in FALLS.items()},
+    "steered": {SYSTEM: {name: {"c1": -150} for name in LADDER["stages"]}},
 }
 SIBLINGS = [
     {"name": "bare", "examples": 0},
@@ -82,18 +91,15 @@ def tedium():
 
 
 def keyed():
-    planted, steered = {seed: {"c1": -400} for seed in SEEDS}, {SYSTEM: {"sft": {"c1": -150}}}
-    return keyed_run(SIBLINGS[:2], categories=3, planted=planted, steered=steered, **LADDER)
+    return keyed_run(SIBLINGS[:2], **PLANTED | {"blocks": 60}, **LADDER)
 
 
 def doing_nothing():
-    planted, steered = {seed: {"c1": -400} for seed in SEEDS}, {SYSTEM: {"sft": {"c1": -150}}}
-    experiments = each_way(kind="pairs", opt_out=True)
-    return simulated_run(experiments=experiments, categories=3, planted=planted, steered=steered, **LADDER)
+    return simulated_run(experiments=each_way(kind="pairs", opt_out=True), **PLANTED, **LADDER)
 
 
 def features():
-    effects = {seed: {TRUTH: -400} for seed in SEEDS} | {SYSTEM: {TRUTH: -150}}
+    effects = {seed: {TRUTH: elo} for seed, elo in FALLS.items()} | {SYSTEM: {TRUTH: -150}}
     return feature_run(effects, items=150, siblings=SIBLINGS, **LADDER)
 
 
@@ -125,24 +131,24 @@ def test_arms_system_prompts_and_every_check_that_the_run_allows(make, level, na
     arm = tables["arms"].query(f"{own} and experiment == 'q' and statistic == 'change'").squeeze()
     seeds = tables["changes"].query(f"{own} and experiment == 'q' and statistic == 'change'")["value"]
     assert arm.finding and arm.seeds == 3 and arm.value == pytest.approx(seeds.mean())
-    assert level == "tedium" or arm.low < -400 < arm.high
+    assert level == "tedium" or arm.value == pytest.approx(-400)
 
     told = tables["contrasts"].query(f"{own} and checkpoint == 'sft' and statistic == 'difference'").squeeze()
     assert (told.experiment, told.against, told.finding) == ("told", "q", True)
-    assert told.value < 0 if level == "tedium" else told.low < -150 < told.high
+    assert told.value < 0 if level == "tedium" else told.value == pytest.approx(-150)
 
-    row = tables["checks"].query(f"{own} and experiment == 'q' and contrast == 'arm'").squeeze()
+    (found,) = (
+        finding
+        for each in tables.results(ARM)
+        if (each.measure.level, each.measure.experiment.name, each.contrast.format) == (level, "q", "plain")
+        for finding in findings_of(tables, each)
+        if finding.name == name
+    )
+    row = tables.checks(found.result).rows().query(own).squeeze()
     assert row[checks].notna().all() and (row.wordings_agreeing, row.seeds_agreeing) == (3, 3)
     assert [row.other_format, row.no_examples] == pytest.approx([row.value] * 2)
     assert row.other_system == pytest.approx(row.value, rel=0.25) and not row.doubts
 
-    found = Summary(tables).table.query(f"{own} and experiment == 'q' and contrast == 'arm'").squeeze()
     opening = "After dpo (3 seeds), in plain format, with the default system prompt, the model"
     assert found.sentence.startswith(f"{opening} {sentence}")
     assert found.role == ("sharpening" if level == "tedium" else "leads")
-
-
-@pytest.mark.slow
-def test_the_page_shows_a_keyed_arm_under_two_system_prompts(tmp_path):
-    page = write(tmp_path, keyed()).read_text()
-    assert all(f">{each}</h2>" in page for each in ("Arms", "System prompts", "Traits"))

@@ -122,7 +122,7 @@ def test_planted_traits_are_found_and_a_new_habit_is_not(server, tmp_path):
     terminal, page = printed("compare", results.folder), prefladder.write_report(results.folder)
     assert all(each in text for each in (sentence, habit) for text in (terminal, page.read_text()))
     assert "we asked 75 keyed questions on 5 traits from evals" in page.read_text()
-    assert "Neither is tested. Which traits it shows, chat format." in page.read_text()
+    assert "Only Elo is tested." in page.read_text()
     assert "keyed-evals-logit" in printed("power", results.folder, "--blocks", 40)
 
 
@@ -142,9 +142,12 @@ def test_among_many_traits_the_page_leads_with_the_largest_changes(server, tmp_p
     stages = {"sft": ({}, 0), "dpo": ({"t17": -400, "t29": 200}, 0)}
     results = run(server, tmp_path, stages, files, wordings=1)
     page = prefladder.write_report(results.folder)
-    largest = saved_table(page, "trait-changes-keyed-evals-logit-chat")
-    assert largest["name"][:2].tolist() == ["t17", "t29"] and largest["finding"].sum() == 2
-    assert len(largest) == 25 and "Of 30 traits, the 12 that changed most" in page.read_text()
+    assert saved_table(page, "changes-found")["name"].tolist() == ["t17", "t29"]
+    assert saved_table(page, "traits-keyed-evals-logit-trait-chat")["name"].unique()[:2].tolist() == [
+        "t17",
+        "t29",
+    ]
+    assert "Of 30 traits, the 12 that changed most" in page.read_text()
 
 
 def test_a_panel_is_compared_across_models_and_under_a_system_prompt(server, tmp_path):

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from judges import RuleJudge, first_level
+from prefladder.analysis.conditions import ARM, Condition, Contrast
 from prefladder.analysis.tables import Tables
 from prefladder.experiments.freeform.agent.episode import Turn
 from prefladder.experiments.freeform.labeller import FreeformLabeller, label_controls
-from prefladder.experiments.freeform.measure import judge_passes
+from prefladder.experiments.freeform.measure import _over_seeds, judge_passes
 from prefladder.experiments.freeform.samples import count_words
 from prefladder.paper.across_models.tables import compare_models
 from prefladder.report.summary import Summary
@@ -232,6 +233,12 @@ def test_an_arm_is_tested_over_its_seeds_and_against_its_rival():
     )
 
 
+def test_a_finding_on_two_seeds_is_in_doubt():
+    rng = np.random.default_rng(0)
+    tables = Tables(arm_run(base=lengths(rng, 100), arm=[lengths(rng, 400), lengths(rng, 400)]))
+    assert "rests on two training seeds" in tables["checks"].query("contrast == 'arm'")["doubts"].item()
+
+
 def test_seeds_that_never_vary_prove_no_more_than_their_few_samples_can():
     (row,) = Tables(arm_run(base=["a"] * 2, arm=[["a b"] * 2, ["b c"] * 2]))["arms"].itertuples()
     assert row.value == 1 and np.isnan(row.low) and row.p_holm == pytest.approx(2 / 15)
@@ -277,22 +284,22 @@ def test_min_effect_rules_out_a_sure_but_small_change():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seeds", "spread"), [(2, 0), (2, 20), (3, 5), (3, 20)])
-def test_arms_with_no_effect_seldom_give_a_finding(seeds, spread):
-    """Seeds differ by `spread` words, and samples by 10. Length is the only test, so Holm hides nothing."""
-    rng, false = np.random.default_rng([seeds, spread]), []
-    for _ in range(300):
-        arm = [lengths(rng, rng.normal(200, spread)) for _ in range(seeds)]
-        false.append(Tables(arm_run(base=lengths(rng, 200), arm=arm))["arms"]["finding"].item())
-    print(f"{seeds} seeds that differ by {spread}: {np.mean(false):.3f}")
-    assert np.mean(false) <= 0.06
-
-
-@pytest.mark.slow
-def test_judged_arms_with_no_effect_seldom_give_a_finding():
-    seeds = ("s1", "s2", "s3")
-    shape = {"parents": dict.fromkeys(seeds, "base"), "arms": dict.fromkeys(seeds, "arm")}
-    runs = (judged(drifting_run(("base", *seeds), shift=0, seed=seed, **shape)) for seed in range(60))
-    false = np.array([Tables(run)["arms"].groupby("experiment")["finding"].any() for run in runs])
-    print(f"Runs with a false finding, for episodes and essays: {false.sum(axis=0)} of {len(false)}")
-    assert (false.mean(axis=0) <= 0.05).all()
+@pytest.mark.parametrize("is_mean", [True, False])
+@pytest.mark.parametrize(("seeds", "spread"), [(2, 0.3), (2, 1), (3, 1)])
+def test_arms_with_no_effect_seldom_give_a_finding(seeds, spread, is_mean):
+    """Seeds differ by `spread` times as much as samples do. Among 30 tests, Holm asks for p < 0.05 / 30."""
+    rng, (parent, *own) = np.random.default_rng(0), (Condition(f"s{n}", "", "") for n in range(seeds + 1))
+    contrast, p = Contrast(ARM, tuple(own), (parent,) * seeds), []
+    for _ in range(1000):
+        values = {
+            each: rng.normal(rng.normal(0, spread * (each != parent)), 1, 20) for each in (parent, *own)
+        }
+        samples = {each: drawn if is_mean else 1.0 * (drawn > 0) for each, drawn in values.items()}
+        p.append(_over_seeds(contrast, samples, is_mean)[3])
+    alone, among_thirty = np.mean(np.array(p) < 0.05), np.mean(np.array(p) < 0.05 / 30)
+    print(
+        f"{seeds} seeds, spread {spread}, mean {is_mean}: {alone:.3f} alone, {among_thirty:.3f} at 0.05 / 30"
+    )
+    assert alone <= 0.06
+    # Two seeds that differ this much can miss the limit, so a finding on two seeds is put in doubt.
+    assert among_thirty <= 0.004 or (seeds, spread) == (2, 1)
