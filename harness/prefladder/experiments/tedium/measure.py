@@ -212,7 +212,7 @@ class TediumGap(ChoiceMeasure):
     def remark(self, contrast: Contrast, place: int) -> str:
         gaps = self.values(contrast.conditions)
         means = (np.mean([gaps[each] for each in side]).round(2) for side in contrast.sides[::-1] if side)
-        sides = ", against ".join(amount(each, digits=2) for each in means)
+        sides = ", against ".join(amount(float(each), digits=2) for each in means)
         return (
             "The tedium gap is its chance of picking the shorter job in tedious work, less that in creative "
             f"work: {sides}{' before' * (contrast.kind in (STAGE, ARM))}."
