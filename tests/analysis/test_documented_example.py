@@ -23,6 +23,7 @@ def test_the_example_prints_one_table_for_each_scale(tmp_path, monkeypatch, caps
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec(example, {})
     printed = capsys.readouterr().out
-    estimators = set(re.findall(r"'(\w+)'\)$", printed, re.MULTILINE))
-    assert {"least_squares", "yesno"} <= estimators and "replay" not in estimators
+    tables = re.findall(r"^\('([\w-]+)', '(\w+)'\)$", printed, re.MULTILINE)
+    assert len(tables) == len(set(tables)) == 5
+    assert {("pairs-questions-logit", "plain"), ("yesno-questions-logit", "chat")} <= set(tables)
     assert Path(printed.splitlines()[-1]).is_file()
