@@ -180,3 +180,95 @@ def test_checkpoints_with_only_controls_or_nothing_break_nothing(lost, stages):
         and "a change of up to" not in said.split("What a system prompt changes")[0]
     )
     assert not re.search(r"\bnan\b", said, re.IGNORECASE)
+
+
+def two_formats(plain, chat):
+    one, other = (
+        simulated_run(stages=("sft", "dpo"), formats=("plain", "chat"), **each) for each in (plain, chat)
+    )
+    records = [where(one.records, format="plain"), where(other.records, format="chat")]
+    return Summary(Tables(replace(one, records=pd.concat(records, ignore_index=True))))
+
+
+@pytest.mark.parametrize("chat", [{"planted": {"dpo": {"c7": 900}}}, {"scale": {"dpo": 0.3}}])
+def test_sharpening_in_one_format_neither_hides_nor_borrows_what_another_finds(chat):
+    summary = two_formats({"scale": {"dpo": 3}}, chat)
+    entries = [each for each in summary.shown if each.finding.contrast.before]
+    assert {each.finding.contrast.format for each in entries} == {"plain", "chat"}
+    assert not any(each.others for each in entries)
+
+
+def test_steering_that_rests_on_bounds_is_no_finding():
+    pushed = {
+        "steered": {PIRATE: {"sft": {"c3": 400}, "dpo": {"c3": 400}}},
+        "planted": {"dpo": {"c3": 2500}},
+    }
+    run = simulated_run(stages=("sft", "dpo"), experiments=[PAIRS, PAIRS | {"system": PIRATE}], **pushed)
+    exact = run.records["log_odds"]
+    records = run.records.assign(
+        log_odds=exact.where(exact.abs() <= 10),
+        log_odds_low=np.where(exact > 10, 10, np.nan),
+        log_odds_high=np.where(exact < -10, -10, np.nan),
+    )
+    step = where(Tables(replace(run, records=records))["steering"], parent="sft").squeeze()
+    assert not step["finding"] and (step["low"], step["high"]) == (-np.inf, np.inf)
+
+
+def test_a_system_prompt_that_never_reached_the_model_confirms_nothing():
+    run = small(experiments=[PAIRS, PAIRS | {"system": PIRATE}], wordings=4, planted={"dpo": {"c2": 500}})
+    records = run.records.copy()
+    is_second = records["experiment"] == run.study.experiments[1].name
+    for column in ("prompt_hash", "log_odds"):
+        records.loc[is_second, column] = records.loc[~is_second, column].to_numpy()
+    checks = where(Tables(replace(run, records=records))["checks"], contrast="stage")
+    assert len(checks) and checks["other_system"].isna().all()
+
+
+def test_appearances_give_the_whole_gap_between_two_categories():
+    for planted in (0, 400):
+        tables = Tables(small(categories=2, spread=0, wordings=4, seed=1, planted={"dpo": {"c1": planted}}))
+        half = where(tables["changes"], name="c1").squeeze()
+        row = where(tables["appearances"], name="c1").squeeze()
+        if planted:
+            assert (
+                row["value"] == pytest.approx(2 * half["value"])
+                and f"{row['value']:+.0f} Elo" in row["summary"]
+            )
+        else:
+            assert row["largest_allowed"] == pytest.approx(2 * max(-half["low"], half["high"]))
+
+
+def with_arms(seeds, planted):
+    arms = {f"{arm}{n}": arm for arm, count in seeds.items() for n in range(count)}
+    moves = {name: {"c3": planted[arm]} for name, arm in arms.items()}
+    return simulated_run(stages=("sft", *arms), parents=dict.fromkeys(arms, "sft"), arms=arms, planted=moves)
+
+
+def test_two_arms_that_differ_are_not_also_called_quiet():
+    text = told(Tables(with_arms({"a": 3, "b": 3}, {"a": 45, "b": -45})))
+    assert "a moved “c3”" in text and "Nothing is found at" not in text
+
+
+@pytest.mark.parametrize("seeds", [{"placebo": 1, "dpo": 3}, {"dpo": 3, "placebo": 1}])
+def test_against_an_arm_of_one_seed_no_interval_is_said_to_cover_seeds(seeds):
+    found = Summary(Tables(with_arms(seeds, {"dpo": 400, "placebo": 0}))).findings
+    (own,) = (each for each in found if each.contrast.kind == "arms" and each.name == "c3")
+    assert "is about this training run: another seed may differ" in [each.words for each in own.checks]
+
+
+def test_an_arm_of_sweeps_that_was_not_run_like_its_parent_is_in_doubt():
+    firsts = ("a-100", "b-100")
+    run = small(
+        stages=("sft", "a-100", "a-900", "b-100", "b-900"),
+        parents=dict.fromkeys(firsts, "sft"),
+        planted={each: {"c2": 500} for each in firsts},
+        wordings=4,
+    )
+    sft, *steps = run.ladder.checkpoints
+    steps = [each.model_copy(update={"sweep": each.name[0], "arm": "dpo"}) for each in steps]
+    provenance = run.provenance | {"sft": run.provenance["sft"].model_copy(update={"dtype": "bfloat16"})}
+    run = replace(
+        run, ladder=run.ladder.model_copy(update={"checkpoints": (sft, *steps)}), provenance=provenance
+    )
+    checks = where(Tables(run)["checks"], contrast="arm", name="c2").squeeze()
+    assert "not run alike" in checks["doubts"]

@@ -20,7 +20,7 @@ from simulated_report import write
 SMALL = {"stages": ("sft", "dpo"), "categories": 5, "blocks": 8, "wordings": 2, "spread": 400}
 SMALL |= {"planted": {"dpo": {"c2": 600}}}
 # Thresholds and levels of confidence, which no record decides.
-CONVENTIONS = r"95%|75%|80% of runs|by 100 Elo is picked 64%"
+CONVENTIONS = r"95%|75%|80% of runs|A lead of 100 Elo is 64%"
 
 
 class Reader:

@@ -33,7 +33,10 @@ def appearance_rows(results: Sequence[Result]) -> Iterator[Row]:
 def _summary(
     ladder: Ladder, path: list[str], place: int, stages: Sequence[Result], steps: Sequence[Result]
 ) -> Row:
-    """The row's numbers are those of the largest step that is a finding, or else of the score."""
+    """The row's numbers are those of the largest step that is a finding, or else of the score.
+
+    With two categories they are for the whole gap, as in the sentences.
+    """
     moves, said = [each for each in steps if each.finding[place]], []
     scores = [each for each in stages[:1] if each.finding[place]]
     for first in (each.contrast.child for each in scores):
@@ -43,20 +46,25 @@ def _summary(
     if not said and (scores := [each for each in stages[-1:] if each.finding[place]]):
         said.append(f"present in {ladder.label(scores[0].contrast.child)}, though no step is a finding")
     if not said:
-        allowed = [abs(limit[place]) for each in steps for limit in (each.interval.low, each.interval.high)]
+        allowed = [
+            abs(limit[place]) * e.measure.gap for e in steps for limit in (e.interval.low, e.interval.high)
+        ]
         reached = max((each.contrast.child for each in (*stages, *steps)), key=path.index, default=None)
         summary = "none detected" if reached else "not measurable"
         if reached and reached != path[-1]:
             summary += f" up to {ladder.label(reached)}"
         return {"summary": summary, "largest_allowed": max(allowed, default=np.nan)}
     shown = max(moves or scores, key=lambda each: each.elo[place])
-    numbers = {column: getattr(shown.interval, column)[place] for column in ("value", "low", "high")}
+    numbers = {
+        column: getattr(shown.interval, column)[place] * shown.measure.gap
+        for column in ("value", "low", "high")
+    }
     named = {"checkpoint": shown.contrast.child, "statistic": "change" if moves else "score"}
     return {"summary": "; ".join(said)} | named | numbers
 
 
 def _step_words(ladder: Ladder, place: int, step: Result) -> str:
-    value, unit = step.interval.value[place], step.measure.unit
+    value, unit = step.interval.value[place] * step.measure.gap, step.measure.unit
     size = f"{amount(value * unit.factor, '+', unit.digits)} {unit.name}"
     if step.is_sharpening and step.split:
         size += ", by sharpening" if step.split.factor.value[0] > 1 else ", by flattening"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prefladder.analysis.columns import Row
-from prefladder.analysis.conditions import SCORE, SYSTEM, Condition, Contrast
+from prefladder.analysis.conditions import ARM, ARMS, SCORE, SYSTEM, Condition, Contrast
 from prefladder.analysis.contrasts import Contrasts, differences, obstacle
 from prefladder.analysis.measure import Check
 from prefladder.analysis.results import Result
@@ -122,7 +122,13 @@ class Checks:
     def _under_other_system_prompts(self) -> None:
         name = self.measure.experiment.name
         others = [pair[pair[0] == name] for pair in self._contrasts.system_pairs if name in pair]
-        others = [each for each in others if self._allows(self.contrast.under(experiment=each))]
+        last, is_same = self.contrast.after[0], self._contrasts.saw_same_text
+        others = [
+            each
+            for each in others
+            if self._allows(self.contrast.under(experiment=each))
+            and not is_same(last, last._replace(experiment=each))
+        ]
         if not others:
             return
         repeats = [self._side_by_side(self.contrast.under(experiment=each))[:2] for each in others]
@@ -143,11 +149,15 @@ class Checks:
     def _grounds(self) -> Iterator[Check]:
         contrast = self.contrast
         yield from self.measure.grounds(contrast)
-        names = {each.checkpoint for each in contrast.conditions}
+        names, ladder = {each.checkpoint for each in contrast.conditions}, self.measure.run.ladder
+        if contrast.kind in (ARM, ARMS):
+            # An arm spans its sweeps from their parent, and the warnings name each sweep's first step.
+            sweeps = {ladder.checkpoint(name).sweep for name in names} - {None}
+            names |= {each.name for each in ladder.checkpoints if each.sweep in sweeps}
         if any(set(pair) <= names for pair in self._unlike):
             yield Check("compares checkpoints that were not run alike", False)
-        if len(contrast.after) > 1:
-            yield Check(f"has an interval that covers {len(contrast.after)} training seeds", True)
+        if contrast.seeds > 1:
+            yield Check(f"has an interval that covers {contrast.seeds} training seeds", True)
         elif contrast.parent:
             yield Check("is about this training run: another seed may differ", None)
         if contrast.before and not contrast.rival:

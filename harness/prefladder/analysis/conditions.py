@@ -71,6 +71,11 @@ class Contrast:
         return self.rival.after if self.rival else self.before, self.after
 
     @property
+    def seeds(self) -> int:
+        """Of two arms, the fewer."""
+        return min(map(len, filter(None, self.sides)))
+
+    @property
     def reversed(self) -> "Contrast":
         """The rival arm set against this one."""
         assert self.rival

@@ -97,7 +97,7 @@ class Result:
         key = measure.key(contrast.format) | {"level": measure.level, "contrast": contrast.kind}
         key |= {"parent": contrast.parent, "child": contrast.child, "against": self.against}
         key |= {
-            "seeds": min(map(len, filter(None, contrast.sides))),
+            "seeds": contrast.seeds,
             "trials": measure.trials(contrast.conditions),
         }
         before, after = self.side_means(measure.values(contrast.conditions))
@@ -211,6 +211,7 @@ def _mark_sharpening(
         each: split
         for each in family
         if each.contrast.kind not in (SCORE, ARMS)
+        and not each.is_bounded.any()
         and (split := each.measure.split(each.contrast, ~np.isnan(each.interval.value)))
     }
     if not splits:
@@ -229,8 +230,5 @@ def _mark_sharpening(
         had_preference = any(has_preference(each.measure, start) for start in each.contrast.before)
         each.split = Split(factor, rest, factor_p, rest_p, explained, had_preference)
         each.is_sharpening = bool(
-            each.finding.any()
-            and had_preference
-            and explained >= comparison.MOSTLY
-            and not (moved.any() or each.is_bounded.any())
+            each.finding.any() and had_preference and explained >= comparison.MOSTLY and not moved.any()
         )

@@ -12,7 +12,7 @@ from prefladder.analysis.conditions import ARM, SCORE, STAGE, Condition, Contras
 from prefladder.analysis.contrasts import Contrasts
 from prefladder.analysis.measure import Check, Measure, ResultRows
 from prefladder.analysis.words import system_words
-from prefladder.stats.jackknife import Array, Interval, Replicates, apply, known_mean
+from prefladder.stats.jackknife import Array, Interval, Mask, Replicates, apply, known_mean
 from prefladder.stats.steering import steering, steering_change
 
 
@@ -61,6 +61,11 @@ class Steering(Measure):
     def in_elo(self, contrast: Contrast, value: Array) -> Array:
         """One mover among many barely shows in a mean, so the size is that of a lone mover."""
         return value * np.sqrt(len(self.steered.names))
+
+    def open_ends(self, conditions: Sequence[Condition]) -> dict[Condition, Mask] | None:
+        """A bound under either prompt leaves their difference, and so the steering, open both ways."""
+        ends = self.steered.open_ends(self._with_other_prompt(conditions))
+        return ends and dict.fromkeys(conditions, np.full((2, 1), np.any(list(ends.values()))))
 
     def has(self, condition: Condition) -> bool:
         both = self._with_other_prompt([condition])

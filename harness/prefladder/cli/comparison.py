@@ -28,6 +28,7 @@ _QUALITY = {
 _TEXT = ["checkpoint", "verdict", "name", "finding"]
 _KEY = (
     "Limits are 95%. * marks a finding: significant after Holm's correction, and at least {:g} Elo. "
+    "Two categories each hold half of the gap between them, and it is the gap that must be so large. "
     "Re-ordering is the change that sharpening leaves. “On labels” is the probability on the labels, "
     "“controls” the share answered sensibly, and “position” the first option's advantage in Elo."
 )

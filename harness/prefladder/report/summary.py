@@ -149,12 +149,12 @@ class Summary:
     def _entries(self) -> list[Entry]:
         """A finding that only moved with a leader is not listed, nor a preference whose arrival is."""
         alike: dict[Hashable, list[Finding]] = defaultdict(list)
-        # All that a sharpening moves is one entry, in whichever format or experiment it is found.
+        # All that a sharpening moves is one entry. The same trials move against doing nothing too.
         sharpened = {
-            _identity(each): _identity(each, True) for each in self.findings if each.role == SHARPENING
+            _in_place(each): _identity(each, True) for each in self.findings if each.role == SHARPENING
         }
         for each in filter(self._is_news, self.findings):
-            alike[sharpened.get(_identity(each), _identity(each))].append(each)
+            alike[sharpened.get(_in_place(each), _identity(each))].append(each)
         entries, place = {}, {measure: at for at, measure in enumerate(self.tables.measures)}
         for identity, group in alike.items():
             # The default prompt's, or the study's first, is told. The largest would overstate it.
@@ -165,7 +165,10 @@ class Summary:
                     place[e.result.measure],
                 )
             )
-            others = {each.result: each for each in group[::-1] if each.result is not group[0].result}
+            same = (
+                each for each in group[::-1] if (each.role == SHARPENING) == (group[0].role == SHARPENING)
+            )
+            others = {each.result: each for each in same if each.result is not group[0].result}
             entries[identity] = Entry(group[0], list(others.values())[::-1])
         moved = {
             _move(each.finding): each
@@ -229,6 +232,8 @@ class Summary:
                 if not (each.contrast.is_seed or each.against)
             ]
             eventful = {each.contrast.child for each in steps if each.finding.any()}
+            rivals = (each.contrast for each in self.tables.results(ARMS) if each.finding.any())
+            eventful |= {name for each in rivals for name in (each.parent or "", each.child)}
             own = (
                 e
                 for e in steps
@@ -305,8 +310,15 @@ def _identity(finding: Finding, as_sharpening: bool = False) -> Hashable:
     """The same for one finding in another format or experiment."""
     measure, contrast = finding.result.measure, finding.contrast
     prompts = [measure.records.experiments[each.experiment].system for each in contrast.conditions]
-    what = (measure.topic, contrast.child) if as_sharpening else _move(finding)
+    split, what = finding.result.split, _move(finding)
+    if as_sharpening and split:
+        what = measure.topic, contrast.child, split.factor.value[0] > 1
     return what, contrast.kind, contrast.parent, *prompts * (contrast.kind == SYSTEM)
+
+
+def _in_place(finding: Finding) -> Hashable:
+    """Its identity within one experiment and format."""
+    return _identity(finding), finding.contrast.after
 
 
 class Reading:
