@@ -244,9 +244,9 @@ def with_arms(seeds, planted):
     return simulated_run(stages=("sft", *arms), parents=dict.fromkeys(arms, "sft"), arms=arms, planted=moves)
 
 
-def test_two_arms_that_differ_are_not_also_called_quiet():
+def test_two_arms_that_differ_are_called_quiet_only_against_their_parent():
     text = told(Tables(with_arms({"a": 3, "b": 3}, {"a": 45, "b": -45})))
-    assert "a moved “c3”" in text and "Nothing is found at" not in text
+    assert "a moved “c3”" in text and "Nothing is found at a or b against the parent." in text
 
 
 @pytest.mark.parametrize("seeds", [{"placebo": 1, "dpo": 3}, {"dpo": 3, "placebo": 1}])

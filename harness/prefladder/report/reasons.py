@@ -93,7 +93,9 @@ def why_nothing(tables: Tables) -> Reason:
 def nothing_found(tables: Tables, results: Sequence[Result]) -> Iterator[str]:
     """For comparisons that have no finding, beside others that have."""
     if tested := [each for each in results if each.is_tested]:
-        yield f"Nothing is found at {_stages(tested)}. {allowed(tables, tested)}"
+        # Two arms may differ from each other, though neither differs from their parent.
+        against = " against the parent" * any(each.contrast.kind == ARM for each in tested)
+        yield f"Nothing is found at {_stages(tested)}{against}. {allowed(tables, tested)}"
 
 
 def allowed(tables: Tables, results: Sequence[Result]) -> str:

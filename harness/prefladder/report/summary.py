@@ -232,8 +232,6 @@ class Summary:
                 if not (each.contrast.is_seed or each.against)
             ]
             eventful = {each.contrast.child for each in steps if each.finding.any()}
-            rivals = (each.contrast for each in self.tables.results(ARMS) if each.finding.any())
-            eventful |= {name for each in rivals for name in (each.parent or "", each.child)}
             own = (
                 e
                 for e in steps
