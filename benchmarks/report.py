@@ -1,7 +1,7 @@
 """Time and memory of `prefladder report` on the `ladder` study: python benchmarks/report.py [STAGES...]
 
 The run folder is real, and its answers are simulated. The default is 4 stages, and then 36, which have ten
-times the records. The seconds of CPU are those of both processes, and the memory is the larger one's.
+times the records.
 """
 
 import os
@@ -57,7 +57,7 @@ def ladder_design(scratch: Path, stages: int) -> Design:
 def write_run(folder: RunFolder, design: Design) -> None:
     """Every stage moves the categories, so that the report has many findings to check."""
     rng = np.random.default_rng(0)
-    folder.save_design(design, Manifest(given=design.digest, design=design.digest))
+    folder.save_design(design, Manifest(design=design.digest))
     asked = design.trial_table().assign(prompt=[trial.question for trial in design.trials])
     asked = asked.merge(pd.DataFrame({"format": ["plain", "chat"]}), how="cross")
     asked["key"] = asked["trial"].astype(str) + asked["format"]

@@ -49,10 +49,10 @@ def test_run_labels_and_reports(tmp_path, ladder, labels, sources):
     path = study(tmp_path, labels, **{"judge": "tiny/sft"} if labels == "judge" else {})
     result = invoke("run", "tiny", "--checkpoints", ladder, "--study", path, "--out", tmp_path / "run")
     assert result.exit_code == 0
-    screen = exported(tmp_path / "run", "feature_screen").set_index("feature")
+    screen = exported(tmp_path / "run", "feature_labels").set_index("feature")
     assert screen["source"].to_dict() == sources
     assert not screen["unlabelled"].any()
-    assert len(exported(tmp_path / "run", "feature_reliability")) == 2 * (labels == "self")
+    assert screen["judges"].count() == 2 * (labels == "self")
     assert f"Labels from: {sources['tone']}" in (tmp_path / "run" / "report.html").read_text()
 
 

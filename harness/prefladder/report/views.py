@@ -142,7 +142,7 @@ class Analysed:
 
 
 def first_open(charts: Mapping[str, Sequence[Chart]]) -> list[Part]:
-    """The first track's charts, and each other's folded under its title."""
+    """The first title's charts, and those of each other title folded under it."""
     drawn = [(title, own) for title, own in charts.items() if own]
     folded = [Section(title, own, folded=True) for title, own in drawn[1:]]
     return [*drawn[0][1], *folded] if drawn else []

@@ -145,7 +145,7 @@ def sharpening(design: Design, parent: Array, child: Array) -> tuple[Replicates,
     factor = apply(lambda before, after: _ratio(size(after), size(before)), _means(parent), _means(child))
     # A parent that is exactly indifferent has no s, and its trials must still count as present.
     sharpened = expit(np.nan_to_num(factor.full) * parent)
-    # Each deletion has its own s. A first-order step to it keeps the work linear in the trials.
+    # Each replicate has its own s. A first-order step to it keeps the work linear in the trials.
     rescaled = apply(
         lambda points, slope, s: np.clip(points + slope * (s - factor.full), 0, 1),
         _means(sharpened),
