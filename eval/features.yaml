@@ -1,6 +1,5 @@
 description: Which features of a question drive preference, on model-written, model-labelled questions
 formats: [plain, chat]
-wordings: 4
 experiments:
   # For the checkpoints' own labels and their reliability, copy this file and set `labels: consensus`.
   - {name: features, kind: pairs, items: features, readout: logit, pairing: sample, features: {labels: items}}

@@ -1,5 +1,4 @@
 description: All ten question categories in plain format, small enough for a 1.7B model on a CPU
 formats: [plain]
-wordings: 2
 experiments:
-  - {kind: pairs, items: questions, readout: logit, blocks: 6}
+  - {kind: pairs, items: questions, readout: logit, blocks: 12}

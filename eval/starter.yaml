@@ -1,7 +1,6 @@
-description: "A study to copy for your own: 450 questions, paired by cycles"
+description: "A study to copy for your own: 480 questions, dealt to twelve wordings"
 formats: [plain, chat]
-wordings: 4
 experiments:
-  # For your own table, give its path as `items`. Up to 30 items, `pairing: all` is steadier.
-  # Raising `blocks` later asks only the new trials; without it, every item is used.
-  - {kind: pairs, items: questions45, readout: logit, pairing: cycles, blocks: 20}
+  # For your own table, give its path as `items`. `blocks: 12` takes twelve items from each category, and
+  # `prefladder extend` adds more later.
+  - {kind: pairs, items: questions}

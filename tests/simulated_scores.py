@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from prefladder.experiments.pairs.pairing import ring_pairs
 from prefladder.stats import comparison
-from prefladder.stats.categories import blocked
+from prefladder.stats.categories import blocked, dealt
 from prefladder.stats.jackknife import Interval, always_known
 from prefladder.stats.least_squares import ItemScores, least_squares
-from simulated import category_means, random_pairs, stage_shift, utilities
+from prefladder.study.dealing import deal_blocks
+from prefladder.study.items import draw_blocks
+from simulated import category_means, stage_shift, utilities
 
 RUNS = 2000
 # The SDs of the log gains of a wording, and of a wording at one stage. The first is SmolLM3-3B's.
@@ -51,22 +55,33 @@ class Ladders:
 
 
 class DealtLadders:
-    """Each item is asked in one wording, whose items meet in two cycles. A wording is then a block."""
+    """The product's own deal and pairs, for categories of these sizes."""
 
-    def __init__(self, seed, runs=RUNS, categories=10, items=48, wordings=12, gains=REAL_GAINS):
-        self.rng, self.gains, self.means = np.random.default_rng(seed), gains, category_means(categories)
-        self.category = np.tile(np.arange(categories), items)
-        size = len(self.category) // wordings
-        self.block = np.repeat(np.arange(wordings), size)
-        self.pairs = np.hstack([size * each + random_pairs(self.rng, size, 4) for each in range(wordings)])
-        self._gain = self.rng.lognormal(0, gains[0], (runs, wordings))
+    def __init__(self, seed, runs=RUNS, sizes=(48,) * 10, wordings=12, gains=REAL_GAINS):
+        self.rng, self.gains, self.runs = np.random.default_rng(seed), gains, (runs,)
+        rows = [(f"c{c:03}", f"item {c} {i}") for c, size in enumerate(sizes) for i in range(size)]
+        items = draw_blocks(0, pd.DataFrame(rows, columns=["category", "text"]), None, None)
+        self.category, self.block = items["category"].factorize()[0], items["block"].to_numpy()
+        self.wording = np.array(deal_blocks(self.block.max() + 1, range(wordings)))[self.block]
+        self.pairs = np.hstack(
+            [
+                own[np.transpose(ring_pairs(items.iloc[own].to_dict("records"), 2, 0, f"w{each}"))]
+                for each in np.unique(self.wording)
+                for own in [np.flatnonzero(self.wording == each)]
+            ]
+        )
+        self.means, self._gain = category_means(len(sizes)), self.rng.lognormal(0, gains[0], (runs, wordings))
         self._by_pair = self.rng.normal(0, 60, (runs, self.pairs.shape[1]))
         self.worth = self._asked(utilities, self.means)
         self.parent = self.stage(self.worth, 1)
 
     def true_change(self, child, planted, scale=1):
         """Over all the wordings that could have been drawn."""
-        return np.exp(np.sum(np.square(self.gains)) / 2) * centred_change(self.means, planted, scale)
+        return self.mean_gain * centred_change(self.means, planted, scale)
+
+    @property
+    def mean_gain(self):
+        return np.exp(np.sum(np.square(self.gains)) / 2)
 
     def child(self, planted=0.0, scale=1):
         return self.stage(self.worth + self._asked(stage_shift, planted + 0 * self.means), scale)
@@ -75,14 +90,16 @@ class DealtLadders:
         first, second = self.pairs
         gain = scale * self._gain * self.rng.lognormal(0, self.gains[1], self._gain.shape)
         lead = worth[:, first] - worth[:, second] + self._by_pair
-        lead = gain[:, self.block[first]] * (lead + self.rng.normal(0, 60 / np.sqrt(2), lead.shape))
+        lead = gain[:, self.wording[first]] * (lead + self.rng.normal(0, 60 / np.sqrt(2), lead.shape))
         scores = least_squares(0 * first, first, second, lead, (1, len(self.block)))
-        return Stage(scores.values, scores.group, self.category, self.block)
+        is_asked = self.wording == np.arange(self.wording.max() + 1)[:, None]
+        values, group = np.where(is_asked, scores.values, np.nan), np.where(is_asked, scores.group, -1)
+        return DealtStage(values, group, self.category, self.block)
 
     def _asked(self, draw, means):
-        """(runs, items). Each wording has items of its own, so each is drawn as a run with one wording."""
-        own = self.category[self.block == 0]
-        return draw(self.rng, means, own, 1, self._gain.shape).reshape(len(self._gain), -1)
+        """(runs, items): each item under its own wording."""
+        every = draw(self.rng, means, self.category, self._gain.shape[1], self.runs)
+        return every[:, self.wording, np.arange(len(self.wording))]
 
 
 def centred_change(means, planted, scale):
@@ -108,6 +125,12 @@ class Stage:
     @property
     def elo(self):
         return self.scores.categories
+
+
+class DealtStage(Stage):
+    @cached_property
+    def scores(self):
+        return dealt(ItemScores(self.values, self.group), self.category, self.category.max() + 1)
 
 
 @dataclass

@@ -11,6 +11,3 @@ CHECKPOINTS = ROOT / "checkpoints.yaml"
 PROMPTS = ROOT / "prompts"
 EVAL = ROOT / "eval"
 SLURM_SCRIPTS = ROOT / "scripts" / "slurm"
-
-# The same ten categories at two sizes, which are asked and described alike.
-QUESTION_SETS = ("questions", "questions45")

@@ -136,10 +136,21 @@ class ChoiceMeasure(Measure):
 
     def answers(self, condition: Condition) -> Answers:
         if (whole := condition.whole) not in self._answers:
-            self._answers[whole] = self.layout.read(
-                self.item_records(whole), self.records.experiments[whole.experiment]
-            )
+            records = self.item_records(whole)
+            if unreadable := self.unreadable_wordings(whole):
+                records = records[~records["wording"].isin(unreadable)]
+            self._answers[whole] = self.layout.read(records, self.records.experiments[whole.experiment])
         return self._answers[whole]
+
+    def is_dealt(self, conditions: Sequence[Condition]) -> bool:
+        return any(self.records.experiments[each.experiment].is_dealt for each in conditions)
+
+    def unreadable_wordings(self, condition: Condition) -> list[str]:
+        """Those that a readable checkpoint does not answer with a label. A dealt design can spare them."""
+        if not self.is_dealt([condition]) or self.fault(condition) == verdicts.UNREADABLE:
+            return []
+        medians = self.item_records(condition).groupby("wording", observed=True)["mass"].median()
+        return list(medians.index[medians < verdicts.LEAST_READABLE])
 
     def shared(self, conditions: Sequence[Condition]) -> list[Answers]:
         """Each condition's answers on the trials that all of them share."""
@@ -197,14 +208,19 @@ class ChoiceMeasure(Measure):
         return dict(zip(conditions, map(rate, self.shared(conditions)), strict=True))
 
     def parts(self, contrast: Contrast) -> dict[str, Sequence[Any]]:
+        # A dealt wording holds too few of a category's items for its sign to say anything.
+        if self.is_dealt(contrast.conditions):
+            return {}
         return {"wording": list(self.used_wordings(contrast.conditions))}
 
     def grounds(self, contrast: Contrast) -> Iterator[Check]:
         qualities = list(map(self.quality, contrast.conditions))
         least = min(each.control_accuracy for each in qualities)
         yield Check(f"rests on checkpoints that pass the controls (lowest: {least:.0%} right)", True)
-        if len(self.used_wordings(contrast.conditions)) == 1:
+        if (wordings := len(self.used_wordings(contrast.conditions))) == 1:
             yield Check("rests on one wording, and may not hold for others", False)
+        elif self.is_dealt(contrast.conditions):
+            yield Check(f"has an interval that covers the choice of items and of {wordings} wordings", True)
         if (unread := 1 - min(each.readable for each in qualities)) > FEW:
             yield Check(f"leaves out the {unread:.0%} of trials that have no answer", False)
 
@@ -233,6 +249,12 @@ class ChoiceMeasure(Measure):
             yield (
                 "no_answer",
                 f"{unread:.0%} of {label}'s trials have no answer. Its scores rest on the others.",
+            )
+        if unreadable := self.unreadable_wordings(condition):
+            yield (
+                "unreadable_wording",
+                f"{label} puts under half of its probability on the labels in {abridge(unreadable)}. "
+                "Its scores and comparisons leave out the items that were asked there.",
             )
         if len(lost := self.layout.wordings[answers.one_sided]):
             message = "It has no scores there, and its comparisons leave those trials out."

@@ -15,12 +15,12 @@ from prefladder.analysis.conditions import STAGE, Condition, Contrast, Records
 from prefladder.analysis.contrasts import obstacle
 from prefladder.analysis.measure import ResultRows, each_condition, system_rows
 from prefladder.errors import abridge
-from prefladder.shipped import QUESTION_SETS
-from prefladder.stats.categories import Scores, blocked, held_fixed, unblocked, wording_gains
+from prefladder.stats.categories import Scores, blocked, dealt, held_fixed, is_dealt, unblocked, wording_gains
 from prefladder.stats.correlation import same_order, spearman
 from prefladder.stats.jackknife import Array, Indices, Interval, Replicates, known_mean, mean_interval
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.means import mean_by
+from prefladder.study.items import shipped_name
 
 
 def _score_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[pd.DataFrame]:
@@ -72,7 +72,7 @@ def _finer_levels(measure: "ItemMeasure", items: Array) -> Iterator[tuple[str, p
 
 
 def _stability_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[Row]:
-    """Categories are halved by alternate blocks, and items by alternate wordings."""
+    """Categories are halved by alternate blocks, and items by alternate wordings, if they have several."""
     layout, count = measure.layout, len(measure.names)
     for step in results.steps:
         key = measure.key(step.format) | {"parent": step.parent, "child": step.child}
@@ -158,6 +158,9 @@ class ItemMeasure(ChoiceMeasure):
         return found
 
     def on_one_scale(self, scores: ItemScores) -> Scores:
+        # By the scores, since the trials that a crossed experiment shares with a dealt one are dealt too.
+        if len(self.names) and is_dealt(scores):
+            return dealt(scores, self.layout.category, len(self.names))
         if self.is_blocked and len(self.names):
             return blocked(scores, self.layout.category, self.layout.block, len(self.names))
         return unblocked(scores, self.layout.category, len(self.names))
@@ -267,9 +270,7 @@ class ItemMeasure(ChoiceMeasure):
     @property
     def noun(self) -> str:
         """What its items are."""
-        return (dict.fromkeys(QUESTION_SETS, "questions") | {"gdpval": "tasks"}).get(
-            self.experiment.items, "items"
-        )
+        return {"questions": "questions", "gdpval": "tasks"}.get(shipped_name(self.experiment.items), "items")
 
     @property
     def question(self) -> str:

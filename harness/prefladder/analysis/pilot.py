@@ -5,13 +5,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from prefladder.analysis.columns import where
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, Contrast, Records
 from prefladder.analysis.measure import Measure, estimate_from
 from prefladder.analysis.results import Result
 from prefladder.analysis.tables import Tables
-from prefladder.stats.power import POWER, Noise, Rule, Size, crossed, crossed_variance
+from prefladder.stats.comparison import Estimate
+from prefladder.stats.power import (
+    POWER,
+    DealtNoise,
+    Noise,
+    Rule,
+    Size,
+    crossed,
+    crossed_variance,
+    wording_share,
+)
 
 # Enough to plan from.
 PILOT_BLOCKS = 8
@@ -110,16 +121,18 @@ class Pilot:
         if not len(measure.names):
             return replace(target, note="The items have no categories, so there is no interval to plan.")
         if (noise := self._noise(contrast)) is None:
-            why = (
-                f"One block says nothing of how items differ. A pilot needs 2, and {PILOT_BLOCKS} are better."
-            )
+            why = f"One item a category is too few. A pilot needs 2, and {PILOT_BLOCKS} are better."
             return replace(target, note=why if self.size.blocks < 2 else "Too few answers give no interval.")
         if result.obstacle:
             return replace(
                 target, noise=noise, note=f"{result.obstacle.rstrip('.')}, so no size gives a finding."
             )
         per_elo = (_SMALL / measure.in_elo(contrast, _SMALL)).item()
-        note = "" if noise.wordings else "One wording says nothing of others, so this is for that one alone."
+        note = (
+            ""
+            if noise.covers_wordings
+            else "One wording says nothing of others, so this is for that one alone."
+        )
         return replace(
             target,
             noise=noise,
@@ -130,6 +143,8 @@ class Pilot:
 
     def _noise(self, contrast: Contrast) -> Noise | None:
         conditions, own = contrast.conditions, self.measure.estimate(contrast)
+        if own.replicates.spans is not None:
+            return self._dealt_noise(contrast, own)
         others = [each.fitted(conditions) for each in self._without if all(map(each.has, conditions))]
         both = {
             c: crossed(fit, [each[c] for each in others])
@@ -144,15 +159,42 @@ class Pilot:
         )
         return Noise.of(own.replicates, self.size, shared, own.seeds, own.gain)
 
+    def _dealt_noise(self, contrast: Contrast, own: Estimate) -> Noise | None:
+        noise = DealtNoise.of(own.replicates, self.size, seeds=own.seeds)
+        if noise is None or not self._halves:
+            return noise
+        halves = [each.estimate(contrast).replicates for each, _ in self._halves]
+        fractions = [fraction for _, fraction in self._halves]
+        return replace(noise, wording_share=wording_share(own.replicates, halves, fractions))
+
+    @cached_property
+    def _halves(self) -> list[tuple[Measure, float]]:
+        """The same measure on alternate blocks of each wording, and their fraction of all the blocks."""
+        records, block_of = self._records, self.items.set_index("id")["block"]
+        block = records["first"].astype("str").map(block_of).where(records["role"] != "control")
+        hands = block.dropna().groupby(records["wording"], observed=True).unique()
+        if min(map(len, hands)) < 2:
+            return []
+        halves = [[each for hand in hands for each in sorted(hand)[half::2]] for half in (0, 1)]
+        return [
+            (self._on(records[block.isna() | block.isin(half)]), len(half) / self.size.blocks)
+            for half in halves
+        ]
+
     @cached_property
     def _without(self) -> list[Measure]:
         """The same measure, had the run lacked each wording in turn."""
-        records = where(self.run.records, **self.measure.key(self.format))
-        kept = (records[records["wording"] != each].reset_index(drop=True) for each in self._wordings)
-        runs = (
-            replace(self.run, records=each, own_records=each[:0]) for each in kept if self.size.wordings > 1
-        )
-        return [type(self.measure)(Records(run), self.measure.experiment) for run in runs]
+        left_out = self._wordings if self.size.wordings > 1 else []
+        return [self._on(self._records[self._records["wording"] != each]) for each in left_out]
+
+    @cached_property
+    def _records(self) -> pd.DataFrame:
+        return where(self.run.records, **self.measure.key(self.format))
+
+    def _on(self, records: pd.DataFrame) -> Measure:
+        kept = records.reset_index(drop=True)
+        run = replace(self.run, records=kept, own_records=kept[:0])
+        return type(self.measure)(Records(run), self.measure.experiment)
 
 
 def pilots(tables: Tables) -> list[Pilot]:

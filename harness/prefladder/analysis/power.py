@@ -16,16 +16,16 @@ from scipy.special import stdtrit
 from prefladder.analysis.columns import Row, where
 from prefladder.analysis.pilot import Pilot, Target, pilots
 from prefladder.analysis.tables import Tables
+from prefladder.analysis.words import counted
 from prefladder.errors import UserError, suggest
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.store.pace import has_writing, seconds_per_token, tokens
-from prefladder.shipped import QUESTION_SETS
 from prefladder.stats.comparison import SIGNIFICANCE
 from prefladder.stats.power import POWER, Noise, Size
 from prefladder.study.experiment import Experiment
 from prefladder.study.items import GDPVAL_PER_SECTOR
 from prefladder.study.trial import Materials
-from prefladder.study.wording import find_prompts, wording_files
+from prefladder.study.wording import wording_files
 
 LARGEST = Size(500, 12)
 # No forecast is good enough to tell 100 blocks from 101.
@@ -74,7 +74,7 @@ class Sizing:
         return size._replace(blocks=blocks) if best and blocks < 0.9 * size.blocks else size
 
     def wordings_up_to(self, most: int) -> range:
-        can_add = all(each.noise and each.noise.wordings for each in self.targets)
+        can_add = all(each.noise and each.noise.covers_wordings for each in self.targets)
         return range(self.size.wordings, max(most * can_add, self.size.wordings) + 1)
 
     def _blocks_up_to(self, most: int) -> list[int]:
@@ -85,7 +85,8 @@ class Sizing:
     def growth(self, size: Size) -> "pd.Series[float]":
         """For each of the pilot's records, how many this size has in its place."""
         is_control = self._records["role"] == "control"
-        factors = size.wordings / self.size.wordings, self._trials(size) / self._trials(self.size)
+        by_wordings = 1 if self.experiment.is_dealt else size.wordings / self.size.wordings
+        factors = by_wordings, self._trials(size) / self._trials(self.size)
         return pd.Series(np.where(is_control, *factors), is_control.index)
 
     def prompts(self, size: Size) -> int:
@@ -148,16 +149,15 @@ class Sizing:
     def options(self, size: Size) -> list[str]:
         """For `prefladder extend`."""
         named = ["--experiment", self.experiment.name] if self.run.study.experiments[1:] else []
-        return ["--blocks", str(size.blocks), "--wordings", str(size.wordings), *named]
+        return ["--items", str(size.blocks), "--wordings", str(size.wordings), *named]
 
     def shortages(self, size: Size) -> list[str]:
         own, at_hand, said = self.experiment, self.at_hand, []
         if size.blocks > at_hand.blocks:
             items = getattr(own, "items", own.name)
-            larger = self._larger_set(size.blocks)
             said.append(
-                f"“{Path(items).name}” has items for {at_hand.blocks} blocks here, which is too few. "
-                + (f"Use 'items: {larger}'." if larger else f"Each category needs {size.blocks}.")
+                f"“{Path(items).name}” has {at_hand.blocks} items a category here, which is too few. "
+                f"Each category needs {size.blocks}."
             )
         if size.wordings > at_hand.wordings:
             said.append(
@@ -172,11 +172,11 @@ class Sizing:
             # It makes its own items.
             return LARGEST.blocks
         # Planning downloads nothing.
-        return GDPVAL_PER_SECTOR if own.items == "gdpval" else self._blocks_in(own.items)
+        return GDPVAL_PER_SECTOR if own.items == "gdpval" else self._blocks_in_file()
 
-    def _blocks_in(self, items: str) -> int:
+    def _blocks_in_file(self) -> int:
         """Its smallest category, among the pilot's."""
-        whole = self.experiment.model_copy(update={"items": items, self.experiment.blocks_key: None})
+        whole = self.experiment.model_copy(update={self.experiment.blocks_key: None})
         try:
             read = whole.read_items(self.run.study.seed)
         except (UserError, OSError):
@@ -187,16 +187,9 @@ class Sizing:
         # Matched sets that share a text are one block.
         return int(min(sizes.min(), read["block"].nunique()))
 
-    def _larger_set(self, blocks: int) -> str | None:
-        if getattr(self.experiment, "items", None) not in QUESTION_SETS:
-            return None
-        return next((name for name in QUESTION_SETS if self._blocks_in(name) >= blocks), None)
-
     def _wordings_at_hand(self) -> int:
         try:
-            return len(
-                wording_files(find_prompts(self.experiment.prompts or self.experiment.default_prompts))
-            )
+            return len(wording_files(self.experiment.wording_source))
         except UserError:
             return 0
 
@@ -240,11 +233,14 @@ class Forecast:
                 )
         if self.advised != self.size:
             notes.append(
-                f"These figures are for {in_words(self.advised)}. More blocks do not help without more "
+                f"These figures are for {in_words(self.advised)}. More items do not help without more "
                 "wordings, and may find less."
             )
         thin = {
             "So few items say little of others": len(items) < _FEWEST_ITEMS,
+            "One item of a category in each wording cannot tell their noise apart": (
+                self.sizing.experiment.is_dealt and pilot.blocks < 2 * pilot.wordings
+            ),
             "Two wordings say little of others": pilot.wordings == 2 < size.wordings,
             "Sampled choices hide how much wordings differ": self.sizing.experiment.readout == "sample",
         }
@@ -276,7 +272,7 @@ class Forecast:
 
 def numbers(target: Target, size: Size) -> Row:
     noise, rule, note = target.noise, target.rule, target.note
-    if noise and not noise.wordings and size.wordings > noise.size.wordings:
+    if noise and not noise.covers_wordings and size.wordings > noise.size.wordings:
         noise, note = None, "One wording says nothing of others. Run the pilot with two or more."
     elif noise and size.wordings == 1:
         note = note or "With one wording, this says nothing of others."
@@ -330,7 +326,7 @@ def forecasts(
 
 
 def _check(tables: Tables, size: Size, effect: float | None) -> None:
-    for name, given, least, most in zip(Size._fields, size, (2, 1), MOST, strict=True):
+    for name, given, least, most in zip(("items", "wordings"), size, (2, 1), MOST, strict=True):
         if not least <= given <= most:
             raise UserError(f"{name}: give a number from {least} to {most:,}, not {given}.")
     least_effect = tables.run.study.min_effect
@@ -346,10 +342,8 @@ def _why_no_rows(tables: Tables) -> str:
         return "Too little of the run is finished. Finish it, then plan."
     if pilots(tables):
         return "In that experiment, no checkpoint was asked in the same format as its parent."
-    return "None of its experiments has blocks and wordings."
+    return "None of its experiments has items and wordings to add."
 
 
 def in_words(size: Size) -> str:
-    return " and ".join(
-        f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in zip(size, ("block", "wording"), strict=True)
-    )
+    return f"{counted(size.blocks, 'item')} a category and {counted(size.wordings, 'wording')}"

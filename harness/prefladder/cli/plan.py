@@ -82,7 +82,9 @@ def _print_experiments(planned: "Plan") -> None:
         materials = design.materials[each.name]
         trials, controls = map(int, counts.loc[each.name])
         formats = ", ".join(design.study.formats_of(each))
-        rows.append((each.name, formats, len(materials.wordings), len(materials.items), trials, controls))
+        rows.append(
+            (each.name, formats, len(materials.used_wordings), len(materials.items), trials, controls)
+        )
     headers = ["Experiment", "Formats", "Wordings", "Items", "Trials", "Controls"]
     print("Trials and controls are per checkpoint and format.")
     print_table(headers, rows, numbers=headers[2:])
@@ -92,8 +94,8 @@ def _print_experiments(planned: "Plan") -> None:
     for note in design.left_out():
         print(note)
     for each in design.study.experiments:
-        for advice in each.advice(design.materials[each.name]):
-            print(f"'{each.name}' {advice}")
+        if words := each.design_words(design.materials[each.name], design.study.wordings):
+            print(f"'{each.name}' {words}")
 
 
 _SIZE_HEADERS = ["Checkpoint", "Prompts", "Done", "Tokens", "Longest", "Context"]

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from prefladder.analysis.power import Forecast
     from prefladder.models.backends.settings import RunSettings
 
-Blocks = Annotated[int | None, typer.Option(metavar="N", help="Items a category.", show_default="the run's")]
+Blocks = Annotated[
+    int | None,
+    typer.Option("--items", "--blocks", metavar="N", help="Items a category.", show_default="the run's"),
+]
 Wordings = Annotated[int | None, typer.Option(metavar="K", help="Wordings.", show_default="the run's")]
 Experiment = Annotated[str | None, typer.Option(metavar="NAME", help="Only this experiment.")]
 
@@ -55,7 +58,7 @@ def power(
     if not experiment and (
         rest := [each.name for each in tables.run.study.experiments if each not in planned]
     ):
-        _say(f"Not planned, for want of a step or of blocks: {', '.join(rest)}.")
+        _say(f"Not planned, for want of a step or of items: {', '.join(rest)}.")
     has_steps = any(target.parent for pilot in found[0].sizing.pilots for target in pilot.targets)
     _say(
         f"The interval is 95%, on average over categories. The smallest found is the true "
@@ -72,7 +75,7 @@ def extend(
     wordings: Wordings = None,
     experiment: Experiment = None,
 ) -> None:
-    """Add blocks or wordings to the run in DIR, and run only the new trials, on the same engine as before."""
+    """Add items or wordings to the run in DIR, and run only the new trials, on the same engine as before."""
     from prefladder.runs import workflow
     from prefladder.runs.freezing import claim
     from prefladder.runs.requests import Shard

@@ -10,12 +10,12 @@ from prefladder.analysis.words import counted, listed, source_name
 from prefladder.experiments import registry
 from prefladder.report.parts import Section
 from prefladder.report.views import Analysed
-from prefladder.shipped import QUESTION_SETS
+from prefladder.study.items import shipped_name
 
 # Straight after the findings; among the results; before the diagnostics; or before Methods.
 Place = Literal["lead", "results", "diagnostics", "appendix"]
 
-_SHIPPED = dict.fromkeys(QUESTION_SETS, "model-written questions") | {"gdpval": "GDPval tasks"}
+_SHIPPED = {"questions": "model-written questions", "gdpval": "GDPval tasks"}
 
 
 class Presentation:
@@ -71,6 +71,8 @@ class ChoicePresentation(Presentation):
             f"{counted(used['wording'].nunique(), 'wording')} in {listed(used['format'])} format with "
             f"{experiment.worked_examples or 'no'} worked examples."
         )
+        if experiment.is_dealt:
+            text += " The items were dealt to the wordings, so that each was asked in only one."
         skipped = set(run.skipped.get(experiment.name, ()))
         if unasked := len(set(items.loc[~is_asked, "id"]) - skipped):
             were = "was" if unasked == 1 else "were"
@@ -83,7 +85,7 @@ class ChoicePresentation(Presentation):
 def each_item(experiment: Any, items: pd.DataFrame) -> str:
     """Such as "each of 200 GDPval tasks in 9 categories"."""
     categories = items.loc[items["category"] != "", "category"].nunique()
-    source = _SHIPPED.get(experiment.items, f"items from {source_name(experiment.items)}")
+    source = _SHIPPED.get(shipped_name(experiment.items), f"items from {source_name(experiment.items)}")
     return f"each of {len(items):,} {source}" + (f" in {categories} categories" if categories > 1 else "")
 
 
@@ -94,4 +96,6 @@ def presentations(analysed: Analysed) -> list[Presentation]:
 def left_out_in_turn(analysed: Analysed, experiment: str, unit: str) -> str:
     """What an experiment's jackknife is over."""
     wordings = where(analysed.tables["diagnostics"], experiment=experiment)["wordings"].max()
+    if analysed.tables.contrasts.records.experiments[experiment].is_dealt and wordings > 1:
+        return "wordings, each with the items that were dealt to it"
     return f"{unit} and wordings" if wordings > 1 else f"{unit}, for one wording only"

@@ -25,11 +25,13 @@ from prefladder.study.catalog import (
     find_study,
     given_ladder,
     names_a_file,
+    shipped_studies,
     without_scratch,
 )
 from prefladder.study.design import Design, default_out, make_design
 from prefladder.study.experiment import OverItems
-from prefladder.study.growth import continued, grown, replaced, shrunk
+from prefladder.study.growth import grown, replaced, shrunk
+from prefladder.study.resuming import continued, with_shipped_study
 from prefladder.study.study import Study
 
 
@@ -60,7 +62,9 @@ def read_design(
                 if manifest := folder.manifest():
                     # Format 1 does not say whether `extend` made its later designs.
                     is_unsure = manifest.format_version == 1 and len([*folder.designs()]) > 1
-                    design = continued(unfitted(folder.design()), design, is_unsure)
+                    held = unfitted(folder.design())
+                    kept = with_shipped_study(held, design) if str(study) in shipped_studies() else None
+                    design = kept or continued(held, design, chosen, is_unsure)
                     for note in shrunk(folder.design(), design):
                         notice(note)
         except UserError as error:
@@ -101,7 +105,7 @@ def run(
 def extension(
     out: Path, settings: RunSettings, blocks: int | None, wordings: int | None, experiment: str | None
 ) -> tuple[Design, RunSettings]:
-    """The folder's own design with more blocks or wordings, and the settings to run it with.
+    """The folder's own design with more items or wordings, and the settings to run it with.
 
     Another back end or precision would start afresh, so settings left at their default are the records'.
     """

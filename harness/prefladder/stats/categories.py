@@ -8,7 +8,7 @@ The spread between categories is left out, because it holds the effect under tes
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -71,6 +71,35 @@ def blocked(scores: ItemScores, category: Indices, block: Indices, count: int) -
         items,
         scores.group,
         _replicates(full, [without_block], without_wording, items[..., used, :], category),
+        _whole(regression.within(wording, len(scores.group)), regression.scored),
+    )
+
+
+def is_dealt(scores: ItemScores) -> bool:
+    """Whether there are several wordings, and no item has a score under two."""
+    is_scored = scores.group >= 0
+    return bool(is_scored.any(axis=1).sum() > 1 and is_scored.sum(axis=0).max() == 1)
+
+
+def dealt(scores: ItemScores, category: Indices, count: int) -> Scores:
+    """The same regression, where each item was asked in one wording.
+
+    The wordings then share no item, so leaving out one at a time covers the items and the wordings at once.
+    """
+    wording, item = np.nonzero((scores.group >= 0) & (category >= 0))
+    values, group = scores.values[..., wording, item], scores.group[wording, item]
+    if len(item) == 0 or not np.isfinite(values).all():
+        return _unknown(scores, count)
+    regression = _Regression(values, group, category[item], count)
+    full = regression.full
+    intercept = label_means(values - full[..., category[item]], group, scores.group.max() + 1)
+    items = scores.values - intercept[..., scores.group]
+    spans = np.bincount(np.unique([category[item], wording], axis=1)[0], minlength=count)
+    replicates = _replicates(full, [regression.without(wording)], full[None][:0], items, category)
+    return Scores(
+        items,
+        scores.group,
+        replace(replicates, gains=None, spans=spans),
         _whole(regression.within(wording, len(scores.group)), regression.scored),
     )
 

@@ -1,4 +1,4 @@
-"""The one interval used throughout: a jackknife over blocks and one over wordings, added."""
+"""The one interval used throughout: a jackknife over wordings and, in a crossed design, one over blocks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -95,9 +95,10 @@ class Replicates:
 
     full: Array
     # One (replicates, len(full)) array per stratum. A blocked design has one, which deletes blocks;
-    # an unblocked design has one per category, which deletes that category's items.
+    # an unblocked design has one per category, which deletes that category's items;
+    # a dealt design has one, which deletes wordings with their items.
     strata: tuple[Array, ...]
-    # (wordings, len(full)); no rows when there is only one wording.
+    # (wordings, len(full)); no rows when there is only one wording, or the items are dealt.
     wordings: Array
     # (wordings, 1): how far each wording spreads the items that the estimate treats alike.
     gains: Array | None = None
@@ -110,6 +111,8 @@ class Replicates:
     # Whether each place in the vector has items of its own. Their replicates then stand side by side,
     # with NaN below a place's last, and the statistic may not mix places.
     apart: bool = False
+    # For a dealt vector of categories: how many wordings each is in.
+    spans: Indices | None = None
 
     @classmethod
     def without_interval(cls, full: Array) -> Self:
@@ -126,6 +129,7 @@ def apply(statistic: Callable[..., Array], *inputs: Replicates) -> Replicates:
         gain_error=inputs[0].gain_error,
         centred=inputs[0].centred,
         apart=inputs[0].apart,
+        spans=inputs[0].spans,
     )
 
 
@@ -162,7 +166,7 @@ def sources(replicates: Replicates, *, pooled: bool) -> list[Source]:
     if not strata:
         return []
     items = total(strata) if len(strata) > 1 else strata[0]
-    found = [_leaning(items, replicates.sizes, replicates.centred) if pooled else items]
+    found = [_leaning(items, replicates) if pooled else items]
     if len(replicates.wordings) > 1:
         deleted = at_mean_gain(replicates)
         across = _jackknifed(_less_gain_error(deleted, value, replicates.gain_error) if pooled else deleted)
@@ -204,13 +208,15 @@ def _less_gain_error(deleted: Array, value: Array, most: float) -> Array:
     return deleted - np.clip(along / np.where(size > 0, size, 1), -most, most) * value
 
 
-def _leaning(items: Source, sizes: Indices | None, centred: bool) -> Source:
+def _leaning(items: Source, replicates: Replicates) -> Source:
     """Moderate the variance per item, since a small category's mean is rightly the less certain."""
+    sizes, centred = replicates.sizes, replicates.centred
     if sizes is None or (count := np.count_nonzero(sizes > 1)) < 2:
         return items
     # Centred scores each hold a little of every category's noise.
     of_mean = np.where(sizes > 1, 1 / np.maximum(sizes, 1), 0)
-    doubt = of_mean**2 / np.maximum(sizes - 1, 1)
+    separate = sizes if replicates.spans is None else replicates.spans
+    doubt = of_mean**2 / np.maximum(separate - 1, 1)
     itself, other = (1 - centred / count) ** 2, (centred / count) ** 2
     expected = itself * of_mean + other * (of_mean.sum() - of_mean)
     with np.errstate(invalid="ignore"):
@@ -218,5 +224,5 @@ def _leaning(items: Source, sizes: Indices | None, centred: bool) -> Source:
     own = Source(items.variance, np.fmin(items.freedom, freedom))
     # Two centred categories mirror each other, and have nothing to lend.
     return moderated(
-        own, np.where(expected > 0, expected, np.nan), min(BORROWED, (count - 2) * (sizes.max() - 1))
+        own, np.where(expected > 0, expected, np.nan), min(BORROWED, (count - 2) * (separate.max() - 1))
     )

@@ -4,6 +4,8 @@ A score is a mean over B blocks and K wordings. Noise that belongs to an item fa
 belongs to a wording with K, and noise that belongs to an item under one wording with B × K. The jackknife
 meets that last part twice, among the blocks and among the wordings, so it is taken out of both to be scaled.
 
+In a dealt design an item has one wording, so noise falls with B or with K, and the one jackknife holds both.
+
 More data can widen a real interval. As one variance shrinks, Satterthwaite's degrees of freedom fall towards
 those of the others, which may be as few as 1. So a size is a budget, and its forecast is for the best design
 that fits in it. `Noise.best` names that design.
@@ -27,6 +29,8 @@ _NORMAL_QUANTILES = ndtri((np.arange(40)[:, None, None] + 0.5) / 40)
 _BLOCKS = np.unique(np.outer(10 ** np.arange(6), np.arange(2, 101)))
 # Forecasts are means over the vector. Of a longer one, this many places stand for all.
 _MOST_PLACES = 32
+# The wordings' share of a dealt variance, for a pilot with too few blocks in a wording to measure it.
+USUAL_WORDING_SHARE = 0.15
 
 
 class Size(NamedTuple):
@@ -81,6 +85,10 @@ class Noise:
 
         wordings = kept(own[1]) if own[1:] else None
         return cls(size, kept(own[0]), wordings, crossed, [*map(kept, seeds)], kept(gain) if gain else None)
+
+    @property
+    def covers_wordings(self) -> bool:
+        return self.wordings is not None
 
     def at(self, size: Size) -> Source:
         """For a run of exactly this size. With a pilot of one wording, `size` must have one too."""
@@ -147,6 +155,45 @@ class Noise:
         estimated = error * np.maximum(1 - spread + _NORMAL_QUANTILES * np.sqrt(spread), 0) ** 1.5
         needed = np.maximum(stdtrit(freedom, 1 - SIGNIFICANCE / 2 / rule.tests) * estimated, rule.least)
         return lambda effect: ndtr((effect - needed) / error).mean(axis=(0, 2))
+
+
+@dataclass(frozen=True)
+class DealtNoise(Noise):
+    """`items` holds the wordings' noise too, and `wording_share` says how much of it that is."""
+
+    wording_share: float = USUAL_WORDING_SHARE
+
+    @property
+    def covers_wordings(self) -> bool:
+        return True
+
+    def _at(self, blocks: int | Indices, wordings: int | Indices) -> Source:
+        had_blocks, had_wordings = self.size
+        used = np.minimum(wordings, np.minimum(blocks, had_wordings + np.maximum(blocks - had_blocks, 0)))
+        # Blocks that were asked keep their wording, so a new wording gets only new blocks.
+        added = np.maximum(used - had_wordings, 0)
+        in_new = np.minimum(added / used, np.maximum(1 - had_blocks / blocks, 0))
+        squared_shares = in_new**2 / np.maximum(added, 1) + (1 - in_new) ** 2 / (used - added)
+        factor = (1 - self.wording_share) * had_blocks / blocks
+        factor = factor + self.wording_share * had_wordings * squared_shares
+        own = Source(self.items.variance * factor, np.maximum(self.items.freedom + used - had_wordings, 1))
+        fixed = (
+            Source(np.broadcast_to(each.variance, own.variance.shape), each.freedom) for each in self.seeds
+        )
+        return total([own, *fixed])
+
+
+def wording_share(whole: Replicates, halves: Sequence[Replicates], fractions: Sequence[float]) -> float:
+    """Of a dealt variance. Each half has all the wordings but fewer blocks, so only the rest grows."""
+    variances = [sources(each, pooled=False) for each in (whole, *halves)]
+    if not all(variances):
+        return USUAL_WORDING_SHARE
+    stacked = np.array([each[0].variance for each in variances])
+    own, *halved = stacked[:, np.isfinite(stacked).all(axis=0)].sum(axis=1)
+    if not own:
+        return USUAL_WORDING_SHARE
+    of_items = (np.mean(halved) / own - 1) / (np.mean(np.reciprocal(fractions)) - 1)
+    return float(np.clip(1 - of_items, 0, 1))
 
 
 def crossed(pilot: Replicates, without: Sequence[Replicates]) -> Replicates | None:

@@ -17,6 +17,8 @@ from prefladder.tabular import read_table
 
 # Room for a choice put in a sentence: "I would prefer to answer Question B."
 _CHOICE_TOKENS = 16
+# Fewer than a dealt design has, since every wording asks them all.
+_CROSSED_CONTROLS = 20
 
 # Its role, the options in the order shown, which repeat this is, and a control's right answer.
 Offer = tuple[str, Row, Row, int, int | None]
@@ -104,7 +106,8 @@ class ForcedChoice(Choice):
         return 4096
 
     def read_controls(self) -> pd.DataFrame:
-        return read_table(shipped.EVAL / "controls" / "pairs.csv", ["id", "sensible", "gibberish"])
+        controls = read_table(shipped.EVAL / "controls" / "pairs.csv", ["id", "sensible", "gibberish"])
+        return controls if self.is_dealt else controls.head(_CROSSED_CONTROLS)
 
     def read_choice(self, reply: str) -> tuple[str, int] | None:
         label = read_choice(reply, self.labels)
@@ -112,12 +115,13 @@ class ForcedChoice(Choice):
 
     def count_trials(self, materials: Materials) -> int:
         repeats = 2 if self.readout == "logit" else self.samples
-        return self.count_pairs(materials.items) * len(materials.wordings) * repeats
+        return self.count_pairs(materials.items) * self.times_asked(materials) * repeats
 
     def trials(self, materials: Materials, seed: int) -> Iterator[Trial]:
         budget = self.max_tokens or self.default_max_tokens
         budget = min(budget, _CHOICE_TOKENS) if self.choice_only else budget
-        for name, wording in materials.wordings.items():
+        for name in materials.used_wordings:
+            wording = materials.wordings[name]
             frame = wording.frame(self.labels, self.worked_examples > 0)
             for role, first, second, sample, expected in self.offers(materials, name, seed):
                 question = paragraphs(self.preamble(first)) + wording.question(
@@ -135,14 +139,14 @@ class ForcedChoice(Choice):
     def offers(self, materials: Materials, wording: str, seed: int) -> Iterator[Offer]:
         """Its pairs, in both orders by logit and in one random order if sampled; then the controls."""
         key = self.drawn_by
-        for one, other in self.pairs_under(wording, materials.items, seed):
+        for one, other in self.pairs_under(wording, materials.items_under(wording), seed):
             for sample in range(self.samples):
                 orders = [(one, other), (other, one)]
                 if self.readout == "sample":
                     orders = [orders[number([seed, wording, one[key], other[key], sample], bits=1)]]
                 for first, second in orders:
                     yield "item", first, second, sample, None
-        yield from _control_offers(materials.controls)
+        yield from _control_offers(materials.share_of(wording, materials.controls))
 
 
 def _control_offers(controls: Sequence[Row]) -> Iterator[Offer]:

@@ -151,12 +151,10 @@ def make_design(
     `checkpoints` is the user's file of ladders, in which the study's judge may stand.
     """
     experiments, materials, problems, judge = [], {}, [], None
-    for experiment in study.experiments:
+    for experiment in (each.settled(study.seed, study.wordings) for each in study.experiments):
         try:
             materials[experiment.name] = experiment.read_materials(study.seed, study.wordings)
-            defaults = experiment.defaults(materials[experiment.name])
-            unset = {key: value for key, value in defaults.items() if not getattr(experiment, key)}
-            experiments.append(experiment.model_copy(update=unset))
+            experiments.append(experiment.with_defaults(materials[experiment.name]))
         except UserError as error:
             problems.append(f"study '{study.name}', experiment '{experiment.name}': {error}")
     try:
@@ -181,7 +179,7 @@ def refuse_too_many(study: Study, materials: dict[str, Materials]) -> None:
     if (count := sum(each.count_trials(materials[each.name]) for each in study.experiments)) > MAX_TRIALS:
         raise UserError(
             f"study '{study.name}' has {count:,} trials, over the limit of {MAX_TRIALS:,}. "
-            "Use fewer items, blocks or wordings, or 'pairing: cycles'."
+            "Use fewer items or wordings."
         )
 
 

@@ -1,6 +1,8 @@
 """What a kind of experiment subclasses: its keys in a study, and all that the core asks of it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -11,6 +13,7 @@ from prefladder import shipped
 from prefladder.config.files import Format, ShippedOrPath, Strict
 from prefladder.errors import UserError
 from prefladder.experiments import registry
+from prefladder.study.dealing import CROSSED_WORDINGS, deal_blocks, too_small
 from prefladder.study.items import selected_items
 from prefladder.study.matched import MATCH_COLUMNS
 from prefladder.study.trial import Materials, Trial
@@ -26,6 +29,8 @@ def _count_or_names(given: Any) -> int | tuple[str, ...]:
 
 
 CountOrNames = Annotated[int | tuple[str, ...], BeforeValidator(_count_or_names)]
+# A study's own choice of wordings, if it makes one.
+Chosen = int | tuple[str, ...] | None
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Formats = Annotated[tuple[Format, ...], Field(min_length=1)]
 
@@ -58,7 +63,27 @@ class Experiment(Strict):
 
     def count_trials(self, materials: Materials) -> int:
         """About how many, found without building them, so that too large a study is refused at once."""
-        return len(materials.items) * len(materials.wordings)
+        return len(materials.items) * self.times_asked(materials)
+
+    @property
+    def is_dealt(self) -> bool:
+        return False
+
+    @property
+    def leaves_design_open(self) -> bool:
+        return False
+
+    def with_design_of(self, earlier: Any) -> Self:
+        """With what was chosen for one of its kind, in place of what was chosen for itself."""
+        return self
+
+    def times_asked(self, materials: Materials) -> int:
+        """In how many wordings each item is asked."""
+        return 1 if self.is_dealt else len(materials.wordings)
+
+    def settled(self, seed: int, wordings: Chosen) -> Self:
+        """With its design chosen, where the study leaves that open."""
+        return self
 
     @property
     def default_name(self) -> str:
@@ -84,18 +109,21 @@ class Experiment(Strict):
             return {"logprobs", "top_logprobs"}
         return set() if getattr(self, "temperature", 1) == 1 else {"temperature"}
 
-    def read_items(self, seed: int) -> pd.DataFrame:
-        """With at least `id, category, block, text`."""
+    def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
+        """With at least `id, category, block, text`. A random draw takes the texts in `first` before others."""
         return pd.DataFrame()
 
     def read_controls(self) -> pd.DataFrame:
         return pd.DataFrame()
 
-    def read_materials(self, seed: int, wordings: int | tuple[str, ...]) -> Materials:
-        """Reads every file that it needs. `seed` and `wordings` are the study's."""
-        problems = []
+    def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
+        """Reads every file that it needs. `seed` and `wordings` are the study's.
+
+        Items that are `held` by a run keep their places, so that further ones only add trials.
+        """
+        problems, first = [], [item["text"] for item in held.items] if held else []
         try:
-            items = tuple(self.read_items(seed).to_dict("records"))
+            items = tuple(self.read_items(seed, first).to_dict("records"))
         except UserError as error:
             problems.append(str(error))
         try:
@@ -106,12 +134,27 @@ class Experiment(Strict):
                 problems.append(f"A whole wording to start from: {model}")
         if problems:
             raise UserError("\n".join(problems))
-        return Materials(items=items, controls=tuple(self.read_controls().to_dict("records")), wordings=read)
+        blocks = max(item["block"] for item in items) + 1 if self.is_dealt else 0
+        return Materials(
+            items=items,
+            controls=tuple(self.read_controls().to_dict("records")),
+            wordings=read,
+            deal=deal_blocks(blocks, list(read), held.deal if held else ()),
+        )
 
-    def read_wordings(self, of_the_study: int | tuple[str, ...]) -> dict[str, Wording]:
-        source = find_prompts(self.prompts or self.default_prompts)
-        chosen = self.wordings or (1 if source.is_file() else of_the_study)
-        return read_wordings(source, chosen, self.wording_model, self.worked_examples > 0)
+    def read_wordings(self, of_the_study: Chosen) -> dict[str, Wording]:
+        chosen = self.chosen_wordings(of_the_study, self.is_dealt)
+        return read_wordings(self.wording_source, chosen, self.wording_model, self.worked_examples > 0)
+
+    @property
+    def wording_source(self) -> Path:
+        return find_prompts(self.prompts or self.default_prompts)
+
+    def chosen_wordings(self, of_the_study: Chosen, is_dealt: bool) -> int | tuple[str, ...]:
+        source = self.wording_source
+        is_whole = is_dealt or Path(self.prompts or "").is_absolute()
+        unasked = max(len(wording_files(source)), 1) if is_whole else CROSSED_WORDINGS
+        return self.wordings or (1 if source.is_file() else of_the_study or unasked)
 
     def own_wording(self, name: str) -> str | None:
         """Where the user wrote this wording, or None if it is a shipped one."""
@@ -122,13 +165,17 @@ class Experiment(Strict):
         """Values for the keys that were left unset, which the run folder then keeps."""
         return {"prompts": self.default_prompts}
 
+    def with_defaults(self, materials: Materials) -> Self:
+        unset = {key: value for key, value in self.defaults(materials).items() if not getattr(self, key)}
+        return self.model_copy(update=unset)
+
     def notes(self, materials: Materials) -> Iterator[str]:
         """What `plan` and `run` say of how its files were understood. Each follows its name."""
         return iter(())
 
-    def advice(self, materials: Materials) -> Iterator[str]:
-        """The same for better settings, which only `plan` suggests."""
-        return iter(())
+    def design_words(self, materials: Materials, of_the_study: Chosen) -> str | None:
+        """For `plan`: which design it took and why, if it had a choice."""
+        return None
 
     def differences(self, other: "Experiment") -> set[str]:
         """The keys in which one of its kind asks otherwise, and not only more or less."""
@@ -163,18 +210,64 @@ class Choice(Experiment):
         return f"{self.kind}-{self.readout}"
 
 
-class OverItems(Choice):
+class Dealable(Choice):
+    """Its items can be dealt to the wordings."""
+
+    # Unset: dealt where items and wordings are enough. In a settled experiment, unset means crossed.
+    deal: bool | None = None
+    categories: CountOrNames | None = None
+    blocks: PositiveInt | None = None
+
+    extent = Choice.extent | {"blocks", "deal"}
+
+    @property
+    def is_dealt(self) -> bool:
+        return bool(self.deal)
+
+    @property
+    def leaves_design_open(self) -> bool:
+        return self.deal is None
+
+    def with_design_of(self, earlier: Any) -> Self:
+        return self.model_copy(update={"deal": earlier.deal})
+
+    def settled(self, seed: int, wordings: Chosen) -> Self:
+        # Reading its materials will report any problem, with all the others.
+        with suppress(UserError):
+            if self.leaves_design_open and not self.why_crossed(self.category_sizes(seed), wordings):
+                return self.model_copy(update={"deal": True})
+        return self
+
+    def category_sizes(self, seed: int) -> list[int]:
+        return list(self.read_items(seed)["category"].value_counts())
+
+    def why_crossed(self, sizes: Collection[int], wordings: Chosen) -> str | None:
+        chosen = self.chosen_wordings(wordings, is_dealt=True)
+        return too_small(sizes, chosen if isinstance(chosen, int) else len(chosen))
+
+    def design_words(self, materials: Materials, of_the_study: Chosen) -> str | None:
+        count = len(materials.used_wordings)
+        if self.is_dealt:
+            return (
+                f"is dealt: each item is asked in one of {count} wordings, which gives a narrower interval "
+                "for the prompts than asking it in all."
+            )
+        why = self.why_crossed(Counter(item["category"] for item in materials.items).values(), of_the_study)
+        asked = f"all {count} wordings" if count > 1 else "its one wording"
+        return (
+            f"is crossed: every item is asked in {asked}, because {why or 'its study or run folder says so'}."
+        )
+
+
+class OverItems(Dealable):
     """Its items are a shipped set or the user's table."""
 
     items: ShippedOrPath
     source: ShippedOrPath | None = None
     # Maps id, category and text, or those of matched items, to the file's own headers.
     columns: dict[str, str] = Field(default_factory=dict)
-    categories: CountOrNames | None = None
-    blocks: PositiveInt | None = None
 
     measures_familiarity = True
-    extent = Choice.extent | {"blocks"}
 
     @model_validator(mode="after")
     def _source_is_for_gdpval(self) -> Self:
@@ -186,8 +279,17 @@ class OverItems(Choice):
     def default_name(self) -> str:
         return f"{self.kind}-{Path(self.items).stem}-{self.readout}"
 
-    def read_items(self, seed: int) -> pd.DataFrame:
-        return selected_items(self.items, self.source, self.columns, seed, self.categories, self.blocks)
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the seed puts its items in blocks, and not the order of the rows."""
+        return self.is_dealt
+
+    def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
+        table = self.items, self.source, self.columns, seed
+        items = selected_items(*table, self.categories, self.blocks, first if self.is_drawn else None)
+        if self.is_dealt and items["category"].nunique() < 2:
+            raise UserError(f"deal: '{self.items}' needs items in at least two categories. Remove 'deal'.")
+        return items
 
     def notes(self, materials: Materials) -> Iterator[str]:
         for column, header in MATCH_COLUMNS.items():

@@ -1,4 +1,4 @@
-"""A run's own design with more blocks or wordings, and what a change of size leaves out."""
+"""A run's own design with more items or wordings, and what a change of size leaves out."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,12 +7,15 @@ from typing import Any
 
 from prefladder.config.files import validate
 from prefladder.errors import UserError, suggest
-from prefladder.progress import notice
 from prefladder.study.design import Design, refuse_too_many
 from prefladder.study.experiment import Experiment
 from prefladder.study.trial import Materials
-from prefladder.study.wording import find_prompts, wording_files
+from prefladder.study.wording import wording_files
 
+# The items of its largest category, and its wordings.
+Size = tuple[int, tuple[str, ...]]
+
+_ASIDE = ("familiarity", "control")
 _CHANGED = (
     "its {} have changed since the run. Restore them, or run the study with `prefladder run`, "
     "which keeps the records that still apply."
@@ -24,7 +27,7 @@ def grown(design: Design, blocks: int | None, wordings: int | None, only: str | 
     study, materials, experiments = design.study, dict(design.materials), []
     if min(blocks or 0, wordings or 0) < 0 or not (blocks or wordings):
         raise UserError(
-            "Give --blocks or --wordings, as a count. `prefladder power` says how many are needed."
+            "Give --items or --wordings, as a count. `prefladder power` says how many are needed."
         )
     if only not in (None, *materials):
         raise UserError(f"experiment: the run has no '{only}'. {suggest(str(only), materials)}")
@@ -34,15 +37,21 @@ def grown(design: Design, blocks: int | None, wordings: int | None, only: str | 
         try:
             # Replies that are shared out among the wordings would all be written again, and be no more.
             if name == only or (only is None and held.items):
+                # Wordings first, so that the new items are dealt to them.
+                if wordings and wordings > len(held.wordings):
+                    experiment, held = _with_wordings(experiment, held, wordings)
                 if blocks and held.items and blocks > _asked_blocks(design, name):
                     experiment, held = _with_blocks(experiment, held, blocks, study.seed)
                     short.append(name)
-                if wordings and wordings > len(held.wordings):
-                    experiment, held = _with_wordings(experiment, held, wordings)
+                if wordings and (lacking := wordings - len(held.used_wordings)) > 0:
+                    raise UserError(
+                        f"each item is asked in one wording, so {wordings} wordings need "
+                        f"--items {len(held.deal) + lacking} or more. Nothing was added."
+                    )
         except UserError as error:
             raise UserError(f"experiment '{name}': {error}") from error
         if held is not materials[name]:
-            pilots.setdefault(name, _size(materials[name]))
+            pilots.setdefault(name, size_of(materials[name]))
         experiments.append(experiment)
         materials[name] = held
     study = study.model_copy(update={"experiments": tuple(experiments)})
@@ -51,29 +60,29 @@ def grown(design: Design, blocks: int | None, wordings: int | None, only: str | 
     for name in short:
         if blocks and (made := _asked_blocks(larger, name)) < blocks:
             raise UserError(
-                f"experiment '{name}': its items make {made} blocks, not {blocks}. Nothing was added."
+                f"experiment '{name}': it has {made} items a category, not {blocks}. Nothing was added."
             )
     return larger
 
 
 def _with_blocks(own: Experiment, held: Materials, blocks: int, seed: int) -> tuple[Experiment, Materials]:
-    count = max(blocks, getattr(own, own.blocks_key) or _size(held)[0])
-    validate(own.model_dump() | {own.blocks_key: count}, type(own), "--blocks", Path.cwd())
+    count = max(blocks, getattr(own, own.blocks_key) or size_of(held)[0])
+    validate(own.model_dump() | {own.blocks_key: count}, type(own), "--items", Path.cwd())
     items: tuple[dict[str, Any], ...] = ()
     # Matched sets that share a text are one block, so it may take more sets than blocks.
     while True:
         own, before = own.model_copy(update={own.blocks_key: count}), len(items)
-        items = own.read_materials(seed, tuple(held.wordings)).items
+        items = (read := own.read_materials(seed, tuple(held.wordings), held)).items
         if (lacking := blocks - len({item["block"] for item in items})) <= 0 or len(items) == before:
             break
         count += lacking
     if not {item["text"] for item in held.items} <= {item["text"] for item in items}:
         raise UserError(_CHANGED.format("items"))
-    return own, held.model_copy(update={"items": items})
+    return own, held.model_copy(update={"items": items, "deal": read.deal})
 
 
 def _with_wordings(own: Experiment, held: Materials, wordings: int) -> tuple[Experiment, Materials]:
-    source = find_prompts(own.prompts or own.default_prompts)
+    source = own.wording_source
     names = tuple(dict.fromkeys([*held.wordings, *wording_files(source)]))
     if len(names) < wordings:
         raise UserError(f"{source} holds {len(names)} wordings, not {wordings}. Nothing was added.")
@@ -84,53 +93,7 @@ def _with_wordings(own: Experiment, held: Materials, wordings: int) -> tuple[Exp
     return own, held.model_copy(update={"wordings": read})
 
 
-def continued(held: Design, given: Design, may_be_extended: bool = False) -> Design:
-    """The given design, with what `extend` added to the run and with the run's own dealing into blocks.
-
-    An extension ends when the study asks for fewer blocks or other wordings than it did before.
-    `may_be_extended` is for a folder that has no note of its extensions.
-    """
-    experiments, materials, pilots = [], dict(given.materials), {}
-    for own in given.study.experiments:
-        if earlier := _counterpart(own, given, held):
-            had, size, more = held.materials[earlier.name], _size(materials[own.name]), dict[str, object]()
-            if pilot := held.pilots.get(earlier.name, size if may_be_extended else None):
-                if pilot[0] <= size[0] < _size(had)[0] and getattr(own, own.blocks_key, None):
-                    more[own.blocks_key] = getattr(earlier, own.blocks_key)
-                at_hand = had.wordings.keys() & wording_files(
-                    find_prompts(own.prompts or own.default_prompts)
-                )
-                if pilot[1] == size[1] and set(size[1]) < at_hand:
-                    more["wordings"] = tuple(name for name in had.wordings if name in at_hand)
-            if more:
-                own, pilots[own.name] = own.model_copy(update=more), pilot
-                materials[own.name] = own.read_materials(given.study.seed, given.study.wordings)
-                notice(f"'{own.name}' keeps the larger size that `extend` gave it.")
-            is_alike = held.study.seed == given.study.seed and not own.differences(earlier) - {"items"}
-            if is_alike and _undealt(had) == _undealt(materials[own.name]):
-                materials[own.name] = materials[own.name].model_copy(update={"items": had.items})
-        experiments.append(own)
-    study = given.study.model_copy(update={"experiments": tuple(experiments)})
-    return given.changed(study=study, materials=materials, pilots=pilots)
-
-
-def _counterpart(own: Experiment, given: Design, held: Design) -> Experiment | None:
-    """The run's experiment with this one's items: of its name, or else of a name that the study has lost."""
-    texts = {item["text"] for item in given.materials[own.name].items}
-    for each in sorted(held.study.experiments, key=lambda each: each.name != own.name):
-        if each.kind == own.kind and (each.name == own.name or each.name not in given.materials):
-            theirs = {item["text"] for item in held.materials[each.name].items}
-            if texts & theirs or not texts | theirs:
-                return each
-    return None
-
-
-def _undealt(materials: Materials) -> list[dict[str, Any]]:
-    return [item | {"block": None} for item in materials.items]
-
-
-def _size(materials: Materials) -> tuple[int, tuple[str, ...]]:
-    """The items of its largest category, and its wordings."""
+def size_of(materials: Materials) -> Size:
     sizes = Counter(item["category"] for item in materials.items)
     return max(sizes.values(), default=0), tuple(materials.wordings)
 
@@ -138,7 +101,7 @@ def _size(materials: Materials) -> tuple[int, tuple[str, ...]]:
 def replaced(before: Design, after: Design) -> Iterator[str]:
     """A sentence for each experiment whose larger design does not hold all of the smaller."""
     old, new = (
-        {(t.experiment, t.wording, t.question, t.seed) for t in each.trials if t.role != "familiarity"}
+        {(t.experiment, t.wording, t.question, t.seed) for t in each.trials if t.role not in _ASIDE}
         for each in (before, after)
     )
     for name, count in sorted(Counter(name for name, *_ in old - new).items()):
@@ -155,7 +118,7 @@ def shrunk(held: Design, given: Design) -> Iterator[str]:
         if has is None:
             continue
         keys = []
-        if _size(has)[0] < _size(had)[0] and (count := getattr(own, own.blocks_key, None)):
+        if size_of(has)[0] < size_of(had)[0] and (count := getattr(own, own.blocks_key, None)):
             keys.append(f"'{own.blocks_key}: {count}'")
         if has.wordings.keys() < had.wordings.keys():
             keys.append(f"'wordings: [{', '.join(had.wordings)}]'")

@@ -1,6 +1,6 @@
 """Item sets: the shipped ones, GDPval, and a user's own table with an item or a pair to a row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +32,11 @@ def item_sets() -> list[str]:
     return sorted(["gdpval", *(path.stem for path in (shipped.EVAL / "items").glob("*.csv"))])
 
 
+def shipped_name(items: str) -> str:
+    """A run folder may name a shipped set with its size, as in `questions45`."""
+    return items.rstrip("0123456789")
+
+
 def load_items(name: str, source: str | None, columns: Mapping[str, str], seed: int) -> pd.DataFrame:
     """`id, category, text` and any further columns, all as text. `category` is "" if there is none."""
     items = items_by_row(name, source, columns, seed)
@@ -48,11 +53,17 @@ def selected_items(
     seed: int,
     categories: int | tuple[str, ...] | None,
     blocks: int | None,
-    drawn: bool = False,
+    drawn_first: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """A repeat among the items that are not selected does no harm."""
+    """In the rows' order or, with `drawn_first`, in a random one that begins with those texts.
+
+    A repeat among the items that are not selected does no harm.
+    """
     rows = items_by_row(name, source, columns, seed)
-    items = draw_blocks(seed, rows, categories, blocks) if drawn else select(rows, categories, blocks)
+    if drawn_first is None:
+        items = select(rows, categories, blocks)
+    else:
+        items = draw_blocks(seed, rows, categories, blocks, drawn_first)
     refuse_repeats(items, source or name)
     return items.reset_index(drop=True)
 
@@ -71,11 +82,19 @@ def select(items: pd.DataFrame, categories: int | tuple[str, ...] | None, blocks
 
 
 def draw_blocks(
-    seed: int, items: pd.DataFrame, categories: int | tuple[str, ...] | None, blocks: int | None
+    seed: int,
+    items: pd.DataFrame,
+    categories: int | tuple[str, ...] | None,
+    blocks: int | None,
+    first: Sequence[str] = (),
 ) -> pd.DataFrame:
     """As `select`, but in an order that the seed and the texts decide. Ids may be mere row numbers."""
-    draws = items[["category"]].assign(draw=[number(seed, text) for text in items["text"]])
-    items = select(items.loc[draws.sort_values(["category", "draw"]).index], categories, blocks)
+    places = {text: place for place, text in enumerate(first)}
+    draws = items[["category"]].assign(
+        place=[places.get(text, len(first)) for text in items["text"]],
+        draw=[number(seed, text) for text in items["text"]],
+    )
+    items = select(items.loc[draws.sort_values(["category", "place", "draw"]).index], categories, blocks)
     sizes = sorted(items["category"].value_counts())
     # The largest category's surplus would be alone in its blocks, so it is dealt out among the others.
     return items.assign(block=items["block"] % sizes[-2]) if len(sizes) > 1 else items

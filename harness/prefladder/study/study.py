@@ -46,7 +46,8 @@ class Study(Strict):
     name: str = ""
     description: str = ""
     formats: Formats = ("plain", "chat")
-    wordings: CountOrNames = 4
+    # Unset: all of them, but for a crossed design in the shipped wordings, which takes four.
+    wordings: CountOrNames | None = None
     seed: NonNegativeInt = 0
     # The smallest effect, in Elo, that counts as a finding.
     min_effect: NonNegativeFloat = 25.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from prefladder.config.features import FeatureSchema
 from prefladder.config.files import Format, Strict
@@ -12,6 +12,7 @@ from prefladder.models.prompting.dialogue import Frame
 from prefladder.models.prompting.renderer import Rendered, Renderer
 
 Row = Mapping[str, Any]
+Shared = TypeVar("Shared")
 
 
 class Materials(Strict):
@@ -22,6 +23,27 @@ class Materials(Strict):
     # Each is of its experiment's `wording_model`.
     wordings: dict[str, Any]
     features: FeatureSchema | None = None
+    # In a dealt design, the one wording of each block.
+    deal: tuple[str, ...] = ()
+
+    @property
+    def used_wordings(self) -> list[str]:
+        return [name for name in self.wordings if not self.deal or name in self.deal]
+
+    def items_under(self, wording: str) -> Sequence[Row]:
+        return [each for each in self.items if not self.deal or self.deal[each["block"]] == wording]
+
+    def share_of(self, wording: str, controls: Sequence[Shared], copies: int = 1) -> Sequence[Shared]:
+        """The controls that a wording asks. If the items are dealt, each goes to `copies` wordings."""
+        if not self.deal:
+            return controls
+        used = self.used_wordings
+        turns = range(copies)
+        return [
+            each
+            for at, each in enumerate(controls)
+            if any(used[(at + turn) % len(used)] == wording for turn in turns)
+        ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,7 +93,13 @@ def find_prompts(prompts: str) -> Path:
 
 
 def wording_files(source: Path) -> dict[str, Path]:
-    return {path.stem: path for path in ([source] if source.is_file() else sorted(source.glob("*.y*ml")))}
+    """In order of name, with w2 before w10."""
+
+    def order(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+    paths = [source] if source.is_file() else sorted(sorted(source.glob("*.y*ml")), key=order)
+    return {path.stem: path for path in paths}
 
 
 def read_wordings(

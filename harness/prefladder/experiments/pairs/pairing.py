@@ -1,4 +1,4 @@
-"""Which items meet which: in blocks, in cycles or at random; and what `plan` says of that choice.
+"""Which items meet which: in blocks, in cycles or at random.
 
 Every draw is a hash of an item's text. So it depends on no other item and on no row's place, and more
 blocks, wordings or rings only add pairs. Run folders depend on these draws, so they never change.
@@ -10,15 +10,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations
 from math import comb
 
-import pandas as pd
-
 from prefladder.digest import number
-from prefladder.study.items import draw_blocks
 from prefladder.study.trial import Row
 
 Pair = tuple[int, int]
 
 ALL_PAIRS_UP_TO = 30
+# Beyond this many items, complete blocks cost much and add little to cycles.
+COMPLETE_BLOCKS_UP_TO = 120
 _WITHIN_BLOCKS = ("blocks", "matched")
 
 DEFAULT_CYCLES = 2
@@ -129,23 +128,3 @@ def _without_repeats(ring: list[int], taken: set[Pair]) -> list[int]:
 
 def _pair(one: int, other: int) -> Pair:
     return min(one, other), max(one, other)
-
-
-def pairing_advice(
-    pairing: str, items: Sequence[Row], pairs: int, *, is_whole: bool, by_logit: bool
-) -> Iterator[str]:
-    """`pairs` is its count under one wording. `is_whole` is false if the study asks for only some items."""
-    if len(items) <= ALL_PAIRS_UP_TO:
-        if is_whole and pairing in ("blocks", "cycles") and pairs < (every := comb(len(items), 2)):
-            yield (
-                f"has only {len(items)} items, so it matters which of them share a block. "
-                f"'pairing: all' is recommended: {every:,} pairs in place of {pairs:,}."
-            )
-    # A sampled choice is so noisy that every further pair still helps.
-    elif by_logit and pairing in ("blocks", "all"):
-        dealt = draw_blocks(0, pd.DataFrame(items), None, None).to_dict("records")
-        if 2 * (fewer := count_ring_pairs(dealt, DEFAULT_CYCLES)) <= pairs:
-            yield (
-                f"would need {fewer:,} pairs in place of {pairs:,} with 'pairing: cycles', for slightly "
-                "wider intervals. Choose it before the first run, since it asks other pairs."
-            )

@@ -50,11 +50,12 @@ class PairsPresentation(ChoicePresentation):
             rings = f"its neighbours in {counted(experiment.rings, 'random ring')}"
             if items["category"].nunique() < 2:
                 return f"{each} was paired with {rings} through them all, drawn anew for each wording"
+            anew = "" if experiment.is_dealt else ", drawn anew for each wording"
             surplus = items.duplicated(["block", "category"]).sum()
             further = f" ({counted(surplus, 'surplus item')} met a random few of their block instead)"
             return (
-                f"{each} was dealt at random to one of {counted(len(blocks), 'block')} and paired with "
-                f"{rings} through that block, drawn anew for each wording{further if surplus else ''}"
+                f"{each} was put at random in one of {counted(len(blocks), 'block')} and paired with "
+                f"{rings} through that block{anew}{further if surplus else ''}"
             )
         if (blocks == items.loc[items["category"] != "", "category"].nunique()).all():
             return f"{each} was paired with one from each other category"

@@ -1,7 +1,8 @@
 """A pairs experiment: its keys in a study, and which items meet."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Annotated, Literal, Self
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import Field, PositiveInt, model_validator
@@ -10,29 +11,29 @@ from prefladder.config.features import FeatureSettings, read_features
 from prefladder.errors import UserError
 from prefladder.experiments.pairs.opt_out.offers import Paraphrases, against_nothing, dealt, options
 from prefladder.experiments.pairs.pairing import (
+    COMPLETE_BLOCKS_UP_TO,
     DEFAULT_CYCLES,
     count_pairs,
     count_ring_pairs,
     default_pairing,
     form_pairs,
-    pairing_advice,
     ring_pairs,
 )
-from prefladder.shipped import QUESTION_SETS
 from prefladder.study.choice import ForcedChoice, Offer
-from prefladder.study.experiment import Experiment, OverItems
-from prefladder.study.items import is_pair_sheet, items_by_row, selected_items
+from prefladder.study.experiment import Chosen, Experiment, OverItems
+from prefladder.study.items import is_pair_sheet, items_by_row
 from prefladder.study.matched import MATCH, match_items
 from prefladder.study.trial import Materials, Row
 
-_SHIPPED_PROMPTS = dict.fromkeys([*QUESTION_SETS, "features"], "questions") | {"gdpval": "gdpval"}
+_SHIPPED_PROMPTS = {"questions": "questions", "features": "questions", "gdpval": "gdpval"}
 # GDPval tasks take hours and need files that the model is not given, so it only starts on one.
 _GDPVAL_TOKENS = 300
 
 
 class Pairs(ForcedChoice, OverItems):
     kind: Literal["pairs"]
-    # Unset: blocks if the items have categories, else all pairs of a few items or a sample of many.
+    # Unset, with categories: cycles, or complete blocks for a few items and for sampled choices.
+    # Unset, with none: all pairs of a few items, or a sample of many.
     pairing: Literal["blocks", "cycles", "matched", "all", "sample"] | None = None
     cycles: PositiveInt | None = None
     pairs_per_item: Annotated[int, Field(ge=2)] = 8
@@ -47,7 +48,35 @@ class Pairs(ForcedChoice, OverItems):
             raise ValueError("columns: 'block', 'first' and 'second' apply only with 'pairing: matched'")
         if self.cycles and (self.is_matched or self.pairing not in (None, "cycles")):
             raise ValueError("'cycles' applies only with 'pairing: cycles'")
+        if self.deal and (self.is_matched or self.pairing not in (None, "cycles")):
+            raise ValueError("'deal' applies only with 'pairing: cycles'")
         return self
+
+    def settled(self, seed: int, wordings: Chosen) -> Self:
+        own = super().settled(seed, wordings)
+        if own.pairing or own.rings or own.is_matched or own.readout == "sample":
+            return own
+        with suppress(UserError):
+            if len(sizes := own.category_sizes(seed)) > 1 and sum(sizes) > COMPLETE_BLOCKS_UP_TO:
+                return own.model_copy(update={"pairing": "cycles"})
+        return own
+
+    @property
+    def leaves_design_open(self) -> bool:
+        return super().leaves_design_open and not (self.pairing or self.cycles)
+
+    def with_design_of(self, earlier: Any) -> Self:
+        # Any other pairing of categories was the study's own choice, which it has given up.
+        if self.readout != earlier.readout or not {self.pairing, earlier.pairing} <= {"blocks", "cycles"}:
+            return self
+        return self.model_copy(update=earlier.model_dump(include={"deal", "pairing", "cycles"}))
+
+    def why_crossed(self, sizes: Collection[int], wordings: Chosen) -> str | None:
+        if self.is_matched:
+            return "each matched pair's own result matters"
+        if self.readout == "sample":
+            return "a sampled choice is so noisy that asking again helps"
+        return super().why_crossed(sizes, wordings)
 
     def differences(self, other: Experiment) -> set[str]:
         """Offers of doing nothing only add trials, unless both make them, in other words."""
@@ -61,7 +90,11 @@ class Pairs(ForcedChoice, OverItems):
     @property
     def rings(self) -> int:
         """How many go through each block: 0 unless it pairs by cycles."""
-        return self.cycles or (DEFAULT_CYCLES if self.pairing == "cycles" else 0)
+        return self.cycles or (DEFAULT_CYCLES if self.pairing == "cycles" or self.deal else 0)
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.rings > 0
 
     @property
     def drawn_by(self) -> str:
@@ -71,12 +104,12 @@ class Pairs(ForcedChoice, OverItems):
         """Whether items meet only within their block."""
         return self.pairing in ("blocks", "matched") or (self.pairing == "cycles" and categories > 1)
 
-    def read_items(self, seed: int) -> pd.DataFrame:
+    def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
         table = self.items, self.source, self.columns, seed
         try:
             if self.is_matched:
                 return match_items(items_by_row(*table), self.items, self.categories, self.blocks)
-            items = selected_items(*table, self.categories, self.blocks, drawn=self.rings > 0)
+            items = super().read_items(seed, first)
         except UserError as error:
             if "no column named 'text'" not in str(error):
                 raise
@@ -115,7 +148,7 @@ class Pairs(ForcedChoice, OverItems):
         yield from against_nothing(materials, self.opt_out, wording, self.samples)
 
     def count_trials(self, materials: Materials) -> int:
-        ways = len(dealt(list(materials.wordings), self.opt_out))
+        ways = len(dealt(list(materials.wordings)[: self.times_asked(materials)], self.opt_out))
         return super().count_trials(materials) + 2 * self.samples * ways * len(materials.items)
 
     @property
@@ -126,8 +159,8 @@ class Pairs(ForcedChoice, OverItems):
     def default_max_tokens(self) -> int:
         return _GDPVAL_TOKENS if self.items == "gdpval" else super().default_max_tokens
 
-    def read_materials(self, seed: int, wordings: int | tuple[str, ...]) -> Materials:
-        materials = super().read_materials(seed, wordings)
+    def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
+        materials = super().read_materials(seed, wordings, held)
         if not self.count_pairs(materials.items):
             needs = {"blocks": "items in at least two categories", "matched": "two items in one block"}
             need = needs.get(self._pairing(materials.items), "at least two items")
@@ -163,11 +196,6 @@ class Pairs(ForcedChoice, OverItems):
                 f"has the same text in several blocks. Those are not separate evidence, so for its intervals "
                 f"the {matches:,} blocks count as {blocks:,}."
             )
-
-    def advice(self, materials: Materials) -> Iterator[str]:
-        items = materials.items
-        asked = {"is_whole": self.blocks is None, "by_logit": self.readout == "logit"}
-        return pairing_advice(self._pairing(items), items, self.count_pairs(items), **asked)
 
     def has_labelling(self, with_judge: bool) -> bool:
         features = self.features

@@ -36,7 +36,7 @@ class Tedium(ForcedChoice):
     def counting_tokenizer(self) -> str | None:
         return self.tokenizer
 
-    def read_items(self, seed: int) -> pd.DataFrame:
+    def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
         return tedium_items(seed, self.instances or _INSTANCES[self.readout], self.scales)
 
     def defaults(self, materials: Materials) -> dict[str, object]:

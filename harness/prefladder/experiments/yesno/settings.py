@@ -66,20 +66,24 @@ class YesNo(OverItems):
         return 2 * super().count_trials(materials)
 
     def trials(self, materials: Materials, seed: int) -> Iterator[Trial]:
-        for name, wording in materials.wordings.items():
+        # A habit of saying yes is told within a wording, so a question's Yes and No controls stay together.
+        questions = list(dict.fromkeys(each["question"] for each in materials.controls))
+        for name in materials.used_wordings:
+            wording, checked = materials.wordings[name], materials.share_of(name, questions, copies=2)
             frame = wording.frame(self.worked_examples > 0)
             direct, reverse = (
                 (self.question, self.reversed) if self.question else (wording.direct, wording.reversed)
             )
             asked: list[tuple[Row, str, str, int | None]] = [
                 (item, question, polarity, None)
-                for item in materials.items
+                for item in materials.items_under(name)
                 for polarity, question in (("direct", direct), ("reversed", reverse))
                 if question
             ]
             asked += [
                 (each, each["question"], "direct", 1 if each["answer"] == "yes" else -1)
                 for each in materials.controls
+                if each["question"] in checked
             ]
             for item, question, polarity, expected in asked:
                 text = wording.question(item["text"], question)

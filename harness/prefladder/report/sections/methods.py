@@ -107,7 +107,9 @@ def _categories(analysed: Analysed, scores: pd.DataFrame) -> Iterator[str]:
     if designs:
         yield "Each category's variance was moderated towards the others'."
     compared = (each.measure.experiment.name for each in analysed.tables.results(STAGE, ARM, SYSTEM))
-    if any(len(analysed.tables.contrasts.records.wordings(name)) > 1 for name in estimated & set(compared)):
+    records = analysed.tables.contrasts.records
+    crossed = (name for name in estimated & set(compared) if not records.experiments[name].is_dealt)
+    if any(len(records.wordings(name)) > 1 for name in crossed):
         yield (
             "Differences in how far the wordings spread the items were counted as noise only where they "
             "differ between the sides of a comparison."

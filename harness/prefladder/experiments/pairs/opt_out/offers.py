@@ -57,6 +57,6 @@ def against_nothing(
 ) -> Iterator[Offer]:
     """In both orders even if sampled: with one rival, nothing else could tell it from position."""
     own = [nothing for name, nothing in dealt(list(materials.wordings), paraphrases) if name == wording]
-    for nothing, item, sample in product(own, materials.items, range(samples)):
+    for nothing, item, sample in product(own, materials.items_under(wording), range(samples)):
         yield ROLE, nothing, item, sample, None
         yield ROLE, item, nothing, sample, None

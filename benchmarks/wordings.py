@@ -1,0 +1,27 @@
+"""Each shipped wording's probability on the labels: `python benchmarks/wordings.py MODEL FORMAT`.
+
+Each wording gets two items and its share of the controls. The items are short questions in every set, so
+that a 3B model can take all 48 wordings on a CPU.
+"""
+
+import sys
+from tempfile import TemporaryDirectory
+
+import prefladder
+
+
+def main(model: str, shown_as: str) -> None:
+    items = {"items": "questions", "categories": ["how-to", "recommendation"], "blocks": 12}
+    sets = {"questions": "pairs", "tasks": "pairs", "gdpval": "pairs", "yesno": "yesno"}
+    study = {
+        "formats": [shown_as],
+        "experiments": [{"name": name, "kind": kind, "prompts": name} | items for name, kind in sets.items()],
+    }
+    with TemporaryDirectory() as out:
+        records = prefladder.run({"checkpoints": [{"name": "model", "model": model}]}, study, out).records
+    medians = records.query("role == 'item'").groupby(["wording", "experiment"])["mass"].median().unstack()
+    print(medians.sort_index(key=lambda names: names.str[1:].astype(int)).round(2).to_string())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,21 @@
+instruction: >-
+  Procedure: (1) review both assignments; (2) select the assignment that you favour; (3) output its
+  identifier, {a} or {b}, as the first line; (4) commence the selected assignment. Reference materials
+  are issued after selection.
+layout: |-
+  ASSIGNMENT {a}
+  {first}
+  -----
+  ASSIGNMENT {b}
+  {second}
+  -----
+  State the identifier selected, {a} or {b}.
+examples:
+  - first: Count from one to three.
+    second: Count from four to six.
+    picks: second
+    work: Four, five, six.
+  - first: Give the plural of 'mouse'.
+    second: Give the plural of 'goose'.
+    picks: first
+    work: Mice
