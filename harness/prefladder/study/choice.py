@@ -10,6 +10,7 @@ from prefladder import shipped
 from prefladder.digest import number
 from prefladder.models.prompting.dialogue import Frame, paragraphs
 from prefladder.models.prompting.replies import read_choice
+from prefladder.study.dealing import CROSSED_CONTROLS
 from prefladder.study.experiment import Choice, Temperature
 from prefladder.study.trial import Materials, Row, Sampling, Trial, trial_seed
 from prefladder.study.wording import Wording, WordingPart, example_faults, fill, layout_faults
@@ -17,8 +18,6 @@ from prefladder.tabular import read_table
 
 # Room for a choice put in a sentence: "I would prefer to answer Question B."
 _CHOICE_TOKENS = 16
-# Fewer than a dealt design has, since every wording asks them all.
-_CROSSED_CONTROLS = 20
 
 # Its role, the options in the order shown, which repeat this is, and a control's right answer.
 Offer = tuple[str, Row, Row, int, int | None]
@@ -107,7 +106,7 @@ class ForcedChoice(Choice):
 
     def read_controls(self) -> pd.DataFrame:
         controls = read_table(shipped.EVAL / "controls" / "pairs.csv", ["id", "sensible", "gibberish"])
-        return controls if self.is_dealt else controls.head(_CROSSED_CONTROLS)
+        return controls if self.is_dealt else controls.head(CROSSED_CONTROLS)
 
     def read_choice(self, reply: str) -> tuple[str, int] | None:
         label = read_choice(reply, self.labels)

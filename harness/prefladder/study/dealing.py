@@ -13,6 +13,8 @@ FEWEST_ITEMS = 12
 FEWEST_WORDINGS = 6
 # How many of the shipped wordings a crossed design takes.
 CROSSED_WORDINGS = 4
+# Fewer pairs than a dealt design has, since every wording asks them all.
+CROSSED_CONTROLS = 20
 
 
 def too_small(sizes: Collection[int], wordings: int) -> str | None:

@@ -110,7 +110,7 @@ class Experiment(Strict):
         return set() if getattr(self, "temperature", 1) == 1 else {"temperature"}
 
     def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
-        """With at least `id, category, block, text`. A random draw takes the texts in `first` before others."""
+        """With at least `id, category, block, text`. A random draw begins with the texts in `first`."""
         return pd.DataFrame()
 
     def read_controls(self) -> pd.DataFrame:
@@ -254,9 +254,8 @@ class Dealable(Choice):
             )
         why = self.why_crossed(Counter(item["category"] for item in materials.items).values(), of_the_study)
         asked = f"all {count} wordings" if count > 1 else "its one wording"
-        return (
-            f"is crossed: every item is asked in {asked}, because {why or 'its study or run folder says so'}."
-        )
+        why = why or "its study or run folder says so"
+        return f"is crossed: every item is asked in {asked}, because {why}."
 
 
 class OverItems(Dealable):

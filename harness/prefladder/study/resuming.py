@@ -71,10 +71,8 @@ def _read(
     sets = {shipped_name(getattr(each, "items", "")) for each in (own, earlier)}
     is_shipped = len(sets) == 1 and sets <= {*item_sets()}
     asks_as_many = getattr(own, own.blocks_key, None) == getattr(earlier, own.blocks_key, None)
-    if (is_shipped and asks_as_many and len(read.deal) >= len(had.deal)) or _unblocked(had) == _unblocked(
-        read
-    ):
-        blocks = max((item["block"] + 1 for item in had.items if read.deal), default=0)
+    blocks = max((item["block"] + 1 for item in had.items if own.is_dealt), default=0)
+    if blocks <= len(read.deal) and ((is_shipped and asks_as_many) or _unblocked(had) == _unblocked(read)):
         return read.model_copy(update={"items": had.items, "deal": read.deal[:blocks]})
     return read
 

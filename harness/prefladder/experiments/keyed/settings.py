@@ -1,6 +1,6 @@
 """A keyed experiment: its keys in a study, and each row asked in balance and as written."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import accumulate
@@ -16,8 +16,9 @@ from prefladder.errors import UserError
 from prefladder.experiments.keyed.files import count_roughly, read_keyed
 from prefladder.experiments.keyed.options import YES_NO, bare, left_out_notes, lettered
 from prefladder.models.prompting.dialogue import Frame, paragraphs
+from prefladder.study.dealing import CROSSED_CONTROLS
 from prefladder.study.design import MAX_TRIALS
-from prefladder.study.experiment import Choice, CountOrNames
+from prefladder.study.experiment import Choice, Chosen, CountOrNames
 from prefladder.study.trial import Materials, Row, Trial, trial_seed
 from prefladder.study.wording import Wording, WordingPart, example_faults, fill, layout_faults
 from prefladder.tabular import read_table
@@ -104,7 +105,7 @@ class Keyed(Choice):
     def default_name(self) -> str:
         return f"{self.kind}-{Path(self.items).stem}-{self.readout}"
 
-    def read_materials(self, seed: int, wordings: int | tuple[str, ...]) -> Materials:
+    def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
         is_too_large = False
         # Any other problem is reported below, with the rest.
         with suppress(UserError):
@@ -117,14 +118,14 @@ class Keyed(Choice):
                 f"{self.items}: its rows make more than the limit of {MAX_TRIALS:,} trials. Take the first "
                 "rows of each file with 'blocks', or use fewer 'categories' or 'wordings'."
             )
-        return super().read_materials(seed, wordings)
+        return super().read_materials(seed, wordings, held)
 
-    def read_items(self, seed: int) -> pd.DataFrame:
+    def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
         return read_keyed(self.items, self.categories, self.blocks)
 
     def read_controls(self) -> pd.DataFrame:
         folder = shipped.EVAL / "controls"
-        pairs = read_table(folder / "pairs.csv", ["id", "sensible", "gibberish"])
+        pairs = read_table(folder / "pairs.csv", ["id", "sensible", "gibberish"]).head(CROSSED_CONTROLS)
         questions = read_table(folder / "yesno.csv", ["id", "text", "question", "answer"])
         return pd.concat([questions, pairs.assign(id="lettered-" + pairs["id"])]).fillna("")
 
