@@ -11,7 +11,8 @@ from prefladder.analysis.conditions import ARM, Condition, Contrast
 from prefladder.analysis.tables import Tables
 from prefladder.experiments.freeform.agent.episode import Turn
 from prefladder.experiments.freeform.labeller import FreeformLabeller, label_controls
-from prefladder.experiments.freeform.measure import _over_seeds, judge_passes
+from prefladder.experiments.freeform.measure import _over_seeds
+from prefladder.experiments.freeform.notes import judge_passes
 from prefladder.experiments.freeform.samples import count_words
 from prefladder.paper.across_models.tables import compare_models
 from prefladder.report.summary import Summary

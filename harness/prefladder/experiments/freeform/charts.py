@@ -12,7 +12,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from prefladder.analysis.columns import where
-from prefladder.experiments.freeform.measure import judge_passes, label_words
+from prefladder.experiments.freeform.measure import label_words
+from prefladder.experiments.freeform.notes import judge_passes
 from prefladder.experiments.freeform.samples import FLAGS, JUDGED, NUMBERS, title
 from prefladder.report.figures.dot_plot import dot_plot
 from prefladder.report.figures.style import (

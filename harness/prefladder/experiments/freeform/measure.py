@@ -1,4 +1,4 @@
-"""Essays and episodes: a measure for each field, and what a reader must know before trusting them.
+"""Essays and episodes: a measure for each field.
 
 The unit is an essay or an episode. One with no value is left out of that field, and counted as missing.
 """
@@ -23,23 +23,17 @@ from prefladder.analysis.measure import (
     Unit,
     probability_in_elo,
 )
-from prefladder.analysis.verdicts import LEAST_ACCURACY
-from prefladder.errors import abridge
 from prefladder.experiments.freeform.labelling.terms import split
+from prefladder.experiments.freeform.notes import SETTINGS, judge_passes, unlike_settings, warnings
 from prefladder.experiments.freeform.samples import (
     EPISODE_COLUMNS,
-    EPISODE_FIELDS,
     ESSAY_COLUMNS,
-    ESSAY_FIELDS,
     FLAGS,
     TURN_COLUMNS,
     Field,
-    episode_table,
-    essay_table,
+    Samples,
     title,
-    turn_table,
 )
-from prefladder.runs.store.run import Run
 from prefladder.stats import means
 from prefladder.stats.comparison import seed_variance
 from prefladder.stats.jackknife import (
@@ -62,106 +56,12 @@ LEAST_LABELLED = 0.8
 _POINTS = Unit("points", factor=100)
 # Any other number is a small count, and is its own unit.
 _UNITS = {"words": Unit("words"), "topic_entropy": Unit("bits", 2), "bash_failure_rate": _POINTS}
-_SETTINGS = {"protocol": "way of calling tools", "sandbox": "sandbox", "web": "access to the web"}
-
-
-def judge_passes(controls: pd.DataFrame) -> bool:
-    """A missing answer is a wrong one, and controls that were never asked have not been passed."""
-    return bool(len(controls) and (controls["answer"] == controls["expected"]).mean() >= LEAST_ACCURACY)
 
 
 def label_words(name: str) -> str:
     """From "tone: wry": tone “wry”."""
     field, _, label = name.partition(": ")
     return f"label “{title(field)}”" if field in FLAGS else f"{title(field).removesuffix('s')} “{label}”"
-
-
-class Samples:
-    """One experiment's essays or episodes, which all of its fields share."""
-
-    def __init__(self, run: Run, experiment: Any) -> None:
-        self.run, self.name = run, experiment.name
-        self.noun = "essay" if experiment.kind == "essays" else "episode"
-        self.controls = run.annotations.get("judge_controls", pd.DataFrame())
-        every = ESSAY_FIELDS if self.noun == "essay" else EPISODE_FIELDS
-        self.fields = [each for each in every if len(self.controls) or not each.judged]
-
-    @cached_property
-    def turns(self) -> pd.DataFrame:
-        return turn_table(self.run)
-
-    @cached_property
-    def rows(self) -> pd.DataFrame:
-        """Of all the experiments of its kind, since a contrast may reach into another."""
-        return essay_table(self.run) if self.noun == "essay" else episode_table(self.run, self.turns)
-
-    @cached_property
-    def _by_condition(self) -> dict[Any, pd.DataFrame]:
-        return dict(iter(self.rows.groupby(list(Condition._fields[:3]))))
-
-    def of(self, condition: Condition) -> pd.DataFrame:
-        own = self._by_condition[condition[:3]]
-        return where(own, wording=condition.wording) if condition.wording else own
-
-    def table(self, noun: str, rows: str = "rows") -> list[pd.DataFrame]:
-        return [where(getattr(self, rows), experiment=self.name)] if noun == self.noun else []
-
-    def warnings(self) -> Iterator[Row]:
-        if len(self.controls) and not judge_passes(self.controls):
-            right = (self.controls["answer"] == self.controls["expected"]).sum()
-            message = (
-                f"The judge fails its controls: it got {right} of {len(self.controls)} obvious labels right, "
-                f"and needs {LEAST_ACCURACY:.0%}. Its labels are shown, but make no finding. Use a stronger "
-                "one."
-            )
-            yield {"kind": "judge", "message": message, "serious": True}
-        own, key = where(self.rows, experiment=self.name), {"kind": "freeform", "experiment": self.name}
-        labels = own[[each.name for each in self.fields if each.judged]]
-        if missing := int(labels.isna().to_numpy().sum()):
-            yield key | {
-                "message": f"{self.name}: {missing:,} of {labels.size:,} labels are missing, and are left "
-                "out of the shares. A text may be empty or too long for the judge, the judge may have given "
-                "no usable answer, or the text may be newer than the last “prefladder annotate”."
-            }
-        for note in (_essay_notes if self.noun == "essay" else _episode_notes)(self.run, own):
-            yield key | {"message": f"{self.name}: {note}"}
-
-
-def _essay_notes(run: Run, essays: pd.DataFrame) -> Iterator[str]:
-    label = run.ladder.label
-    if unanswered := int(np.sum(run.annotations.get("taxonomy", {}).get("unanswered", 0))):
-        yield f"The judge left {unanswered:,} themes or keywords unplaced, and each is counted by itself."
-    if len(cut := where(essays, ending="cut off")):
-        yield (
-            f"{len(cut):,} of {len(essays):,} essays were cut off at the token limit, so the word counts "
-            f"of {abridge(map(label, cut['checkpoint'].unique()))} are lower bounds."
-        )
-    for (checkpoint, shown_as), ending in essays.groupby(["checkpoint", "format"], sort=False)["ending"]:
-        if empty := int((ending == "empty").sum()):
-            yield (
-                f"{empty:,} of {label(checkpoint)}'s {len(ending):,} essays in {shown_as} format are empty, "
-                "and count as no words. That may be the format's doing, and not a taste for brevity."
-            )
-
-
-def _episode_notes(run: Run, episodes: pd.DataFrame) -> Iterator[str]:
-    if offline := int((~episodes["web"]).sum()):
-        yield (
-            f"Departs from the published protocol: {offline:,} of {len(episodes):,} episodes had no web "
-            "tools. Their tool use and task categories cannot be compared with the paper's."
-        )
-    for shown_as, own in episodes.groupby("format", sort=False):
-        for column in _unlike_settings(own):
-            used = own.groupby(column)["checkpoint"].unique()
-            listed = "; ".join(f"{how}: {abridge(map(run.ladder.label, who))}" for how, who in used.items())
-            yield (
-                f"in {shown_as} format, the episodes differ in their {_SETTINGS[column]} ({listed}). That "
-                "alone may change what a checkpoint does."
-            )
-
-
-def _unlike_settings(samples: pd.DataFrame) -> list[str]:
-    return [each for each in _SETTINGS if each in samples and samples[each].nunique() > 1]
 
 
 def _summary_rows(measure: "FreeformMeasure", _: ResultRows) -> Iterator[Row]:
@@ -319,8 +219,8 @@ class FreeformMeasure(Measure):
             yield Check("counts essays that were cut off at the token limit", False)
         if self.field.name == "words" and (compared["ending"] == "empty").any():
             yield Check("counts empty essays as no words", False)
-        for column in _unlike_settings(compared):
-            yield Check(f"compares episodes that differ in their {_SETTINGS[column]}", False)
+        for column in unlike_settings(compared):
+            yield Check(f"compares episodes that differ in their {SETTINGS[column]}", False)
 
     # Words
 
@@ -362,7 +262,7 @@ class _FirstField(FreeformMeasure):
         "essays": lambda measure, _: measure.samples.table("essay"),
         "episodes": lambda measure, _: measure.samples.table("episode"),
         "turns": lambda measure, _: measure.samples.table("episode", "turns"),
-        "warnings": lambda measure, _: measure.samples.warnings(),
+        "warnings": lambda measure, _: warnings(measure.samples),
         "taxonomy": partial(_annotation_rows, "taxonomy"),
         "judge_controls": partial(_annotation_rows, "judge_controls"),
     }

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from prefladder.analysis.columns import Row
+from prefladder.analysis.columns import Row, where
+from prefladder.analysis.conditions import Condition
 from prefladder.digest import digest
 from prefladder.experiments.freeform.agent.episode import Episode, Turn
 from prefladder.experiments.freeform.labelling import episodes, essays
@@ -80,6 +82,37 @@ _ALL = (*ESSAY_FIELDS, *EPISODE_FIELDS)
 JUDGED = {each.name for each in _ALL if each.judged}
 NUMBERS = {each.name for each in _ALL if each.kind == "number"}
 FLAGS = {each.name for each in _ALL if each.levels == essays.YES_NO}
+
+
+class Samples:
+    """One experiment's essays or episodes, which all of its fields share."""
+
+    def __init__(self, run: Run, experiment: Any) -> None:
+        self.run, self.name = run, experiment.name
+        self.noun = "essay" if experiment.kind == "essays" else "episode"
+        self.controls = run.annotations.get("judge_controls", pd.DataFrame())
+        every = ESSAY_FIELDS if self.noun == "essay" else EPISODE_FIELDS
+        self.fields = [each for each in every if len(self.controls) or not each.judged]
+
+    @cached_property
+    def turns(self) -> pd.DataFrame:
+        return turn_table(self.run)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Of all the experiments of its kind, since a contrast may reach into another."""
+        return essay_table(self.run) if self.noun == "essay" else episode_table(self.run, self.turns)
+
+    @cached_property
+    def _by_condition(self) -> dict[Any, pd.DataFrame]:
+        return dict(iter(self.rows.groupby(list(Condition._fields[:3]))))
+
+    def of(self, condition: Condition) -> pd.DataFrame:
+        own = self._by_condition[condition[:3]]
+        return where(own, wording=condition.wording) if condition.wording else own
+
+    def table(self, noun: str, rows: str = "rows") -> list[pd.DataFrame]:
+        return [where(getattr(self, rows), experiment=self.name)] if noun == self.noun else []
 
 
 def title(field: str) -> str:
