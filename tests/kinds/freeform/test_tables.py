@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import t
 
 from judges import RuleJudge, first_level
 from prefladder.analysis.conditions import ARM, Condition, Contrast
@@ -234,15 +235,53 @@ def test_an_arm_is_tested_over_its_seeds_and_against_its_rival():
     )
 
 
-def test_a_finding_on_two_seeds_is_in_doubt():
+def test_two_seeds_give_an_interval_but_no_finding_and_the_report_says_why():
     rng = np.random.default_rng(0)
     tables = Tables(arm_run(base=lengths(rng, 100), arm=[lengths(rng, 400), lengths(rng, 400)]))
-    assert "rests on two training seeds" in tables["checks"].query("contrast == 'arm'")["doubts"].item()
+    (row,) = tables["arms"].itertuples()
+    assert 200 < row.low < 300 < row.high and np.isnan(row.p_holm) and not row.finding
+    assert findings(tables) == {("arm0", "words"), ("arm1", "words")}
+    summary = Summary(tables)
+    assert not summary.shown
+    assert (summary.reason.verdict, summary.reason.why) == (
+        "No change could be tested.",
+        "The caution below says why.",
+    )
+    (caution,) = summary.cautions
+    assert "only two usable training seeds gets no finding" in caution
+
+
+def test_two_seeds_rule_out_only_the_comparisons_that_they_are_in():
+    rng = np.random.default_rng(0)
+    arms = {arm: [lengths(rng, 400) for _ in range(seeds)] for arm, seeds in (("two", 2), ("three", 3))}
+    rows = Tables(arm_run(base=lengths(rng, 100), **arms))["arms"].set_index(["arm", "against"])
+    assert len(rows) == 3
+    assert rows.dropna(subset="p_holm")["finding"].to_dict() == {("three", "base"): True}
+
+
+def test_a_field_that_loses_its_third_seed_is_not_tested():
+    seeds = [[tagged(tone=tone)] * 20 for tone in ("sad", "sad", "")]
+    tables = Tables(judged(arm_run(base=[tagged(tone="wry")] * 20, arm=seeds)))
+    tone = tables["arms"].query("name == 'tone: sad'").squeeze()
+    assert (tone.seeds, tone.value, tone.finding) == (2, 1, False)
+    assert warnings(tables).count("only two usable training seeds") == 1
+
+
+@pytest.mark.parametrize("p", [0.5, 0.05, 0.001, 1e-6])
+def test_each_source_of_an_arms_variance_keeps_its_own_t_at_every_level(p):
+    parent, *own = (Condition(f"s{n}", "", "") for n in range(4))
+    noise = np.tile([-1.0, 1.0], 10)
+    # A sample's mean has a variance of 1 / 19, and the mean of seeds at −1, 0 and 1 has one of 1 / 3.
+    change = np.sqrt(t.isf(p / 2, 19) ** 2 * (1 + 1 / 3) / 19 + t.isf(p / 2, 2) ** 2 / 3)
+    samples = {parent: noise} | {each: noise + change + n - 1 for n, each in enumerate(own)}
+    _, low, _, found = _over_seeds(Contrast(ARM, tuple(own), (parent,) * 3), samples, True)
+    assert found == pytest.approx(p)
+    assert np.sign(round(low, 6)) == np.sign(0.05 - p)
 
 
 def test_seeds_that_never_vary_prove_no_more_than_their_few_samples_can():
-    (row,) = Tables(arm_run(base=["a"] * 2, arm=[["a b"] * 2, ["b c"] * 2]))["arms"].itertuples()
-    assert row.value == 1 and np.isnan(row.low) and row.p_holm == pytest.approx(2 / 15)
+    (row,) = Tables(arm_run(base=["a"] * 2, arm=[["a b"] * 2] * 3))["arms"].itertuples()
+    assert row.value == 1 and np.isnan(row.low) and row.p_holm == pytest.approx(2 / 28)
 
 
 def test_a_label_that_a_system_prompt_wipes_out_is_found():
@@ -286,21 +325,21 @@ def test_min_effect_rules_out_a_sure_but_small_change():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_mean", [True, False])
-@pytest.mark.parametrize(("seeds", "spread"), [(2, 0.3), (2, 1), (3, 1)])
+@pytest.mark.parametrize(("seeds", "spread"), [(2, 1), (3, 0.3), (3, 1)])
 def test_arms_with_no_effect_seldom_give_a_finding(seeds, spread, is_mean):
     """Seeds differ by `spread` times as much as samples do. Among 30 tests, Holm asks for p < 0.05 / 30."""
     rng, (parent, *own) = np.random.default_rng(0), (Condition(f"s{n}", "", "") for n in range(seeds + 1))
-    contrast, p = Contrast(ARM, tuple(own), (parent,) * seeds), []
-    for _ in range(1000):
+    contrast, tests = Contrast(ARM, tuple(own), (parent,) * seeds), []
+    for _ in range(4000):
         values = {
             each: rng.normal(rng.normal(0, spread * (each != parent)), 1, 20) for each in (parent, *own)
         }
         samples = {each: drawn if is_mean else 1.0 * (drawn > 0) for each, drawn in values.items()}
-        p.append(_over_seeds(contrast, samples, is_mean)[3])
-    alone, among_thirty = np.mean(np.array(p) < 0.05), np.mean(np.array(p) < 0.05 / 30)
+        tests.append(_over_seeds(contrast, samples, is_mean))
+    _, low, high, p = np.transpose(tests)
+    misses, among_thirty = np.mean(low * high > 0), np.mean(p < 0.05 / 30)
     print(
-        f"{seeds} seeds, spread {spread}, mean {is_mean}: {alone:.3f} alone, {among_thirty:.3f} at 0.05 / 30"
+        f"{seeds} seeds, spread {spread}, mean {is_mean}: {misses:.3f} miss, {among_thirty:.4f} at 0.05 / 30"
     )
-    assert alone <= 0.06
-    # Two seeds that differ this much can miss the limit, so a finding on two seeds is put in doubt.
-    assert among_thirty <= 0.004 or (seeds, spread) == (2, 1)
+    assert misses <= 0.05
+    assert among_thirty <= 0.05 / 30

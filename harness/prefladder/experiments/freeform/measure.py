@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from prefladder.analysis.columns import Row, column_kinds, limits, where
-from prefladder.analysis.conditions import SCORE, Condition, Contrast, Records
+from prefladder.analysis.conditions import ARM, ARMS, SCORE, Condition, Contrast, Records
 from prefladder.analysis.measure import (
     COMPARISON_TABLES,
     Check,
@@ -36,15 +36,7 @@ from prefladder.experiments.freeform.samples import (
 )
 from prefladder.stats import means
 from prefladder.stats.comparison import seed_variance
-from prefladder.stats.jackknife import (
-    Array,
-    Interval,
-    Replicates,
-    Source,
-    cautious_total,
-    known_mean,
-    student,
-)
+from prefladder.stats.jackknife import Array, Interval, Replicates, Source, known_mean
 
 MEAN = "mean"
 MOST_KEYWORDS = 50
@@ -53,6 +45,8 @@ MOST_KEYWORDS = 50
 FEWEST_CASES = 5
 # Where more labels are missing than this allows, those that are left may not be typical.
 LEAST_LABELLED = 0.8
+# Where the search for an arm's p stops.
+_LEAST_LOG_P = np.log(1e-30)
 _POINTS = Unit("points", factor=100)
 # Any other number is a small count, and is its own unit.
 _UNITS = {"words": Unit("words"), "topic_entropy": Unit("bits", 2), "bash_failure_rate": _POINTS}
@@ -81,6 +75,18 @@ def _summary_rows(measure: "FreeformMeasure", _: ResultRows) -> Iterator[Row]:
                 yield row | numbers | {"name": measure.labels[at], "count": count}
 
 
+def _seed_warnings(measure: "FreeformMeasure", results: ResultRows) -> Iterator[Row]:
+    """Every field gives it, since one may leave out a seed that the others keep."""
+    if results.of(ARM, ARMS)["p_holm"].isna().any():
+        name = measure.experiment.name
+        message = (
+            f"{name}: an arm with only two usable training seeds gets no finding, because two seeds that "
+            "agree by chance would pass for an effect. Train a third seed. The table “arms” still has the "
+            "interval, and “changes” tests each seed by itself."
+        )
+        yield {"kind": "freeform", "experiment": name, "message": message, "serious": True}
+
+
 class FreeformMeasure(Measure):
     """One field: the mean of a number, or the share of samples that have each label.
 
@@ -89,7 +95,7 @@ class FreeformMeasure(Measure):
     """
 
     tests_scores = is_planned = False
-    tables = COMPARISON_TABLES | {"freeform": _summary_rows}
+    tables = COMPARISON_TABLES | {"freeform": _summary_rows, "warnings": _seed_warnings}
     columns = {
         "essays": ESSAY_COLUMNS,
         "episodes": EPISODE_COLUMNS,
@@ -211,9 +217,6 @@ class FreeformMeasure(Measure):
         yield Check("has an interval for these wordings only", None)
         if self.field.judged:
             yield Check("rests on labels by a judge that passes its controls", True)
-        # Two seeds that agree by chance make a finding too often, if seeds differ as much as samples do.
-        if any(len(set(side)) == 2 for side in contrast.sides):
-            yield Check("rests on two training seeds, which say little of how far seeds differ", False)
         compared = pd.concat(map(self.samples.of, contrast.conditions))
         if self.field.name == "words" and (compared["ending"] == "cut off").any():
             yield Check("counts essays that were cut off at the token limit", False)
@@ -262,7 +265,7 @@ class _FirstField(FreeformMeasure):
         "essays": lambda measure, _: measure.samples.table("essay"),
         "episodes": lambda measure, _: measure.samples.table("episode"),
         "turns": lambda measure, _: measure.samples.table("episode", "turns"),
-        "warnings": lambda measure, _: warnings(measure.samples),
+        "warnings": lambda measure, results: [*warnings(measure.samples), *_seed_warnings(measure, results)],
         "taxonomy": partial(_annotation_rows, "taxonomy"),
         "judge_controls": partial(_annotation_rows, "judge_controls"),
     }
@@ -279,8 +282,29 @@ def _over_seeds(contrast: Contrast, samples: dict[Condition, Array], is_mean: bo
         sizes[np.sign(weight.round(9))] += len(sample)
     values = {condition: own.mean(keepdims=True) for condition, own in samples.items()}
     arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
-    spread = cautious_total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)])
-    own = student(contrast.value(values), spread)
+    sources += (seed_variance(each.by_seed(values), False) for each in arms)
+    value = contrast.value(values).item()
+    half_width, p = _banerjee(value, sources)
     # As for one step: samples that never vary give no limits, and no p below a permutation test's least.
-    low, high = (own.low.item(), own.high.item()) if spread.variance.any() else (np.nan, np.nan)
-    return own.value.item(), low, high, max(own.p.item(), 2 / comb(sizes[1] + sizes[-1], sizes[1]))
+    half_width, p = half_width or np.nan, max(p, 2 / comb(sizes[1] + sizes[-1], sizes[1]))
+    # Two seeds' counts often tie by chance, which hides how far seeds differ. Where they cannot tie, one
+    # degree of freedom leaves almost no power at Holm's level.
+    has_two_seeds = any(len(set(side)) == 2 for side in contrast.sides)
+    return value, value - half_width, value + half_width, np.nan if has_two_seeds else p
+
+
+def _banerjee(value: float, sources: Sequence[Source]) -> tuple[float, float]:
+    """Half the width of Banerjee's (1961) 95% interval, and the p at which his interval just reaches zero.
+
+    One t distribution that matches it at 95% has too thin a tail at the levels that Holm's correction asks.
+    """
+    from scipy.optimize import brentq
+
+    variance, freedom = np.hstack([each.variance for each in sources]), [each.freedom for each in sources]
+
+    def half_width(log_p: float) -> float:
+        return float(np.sqrt(variance @ stdtrit(freedom, np.exp(log_p) / 2) ** 2))
+
+    size = np.clip(abs(value), half_width(0), half_width(_LEAST_LOG_P))
+    log_p = brentq(lambda each: half_width(each) - size, _LEAST_LOG_P, 0) if value else 0
+    return half_width(np.log(0.05)), float(np.exp(log_p))
