@@ -58,7 +58,7 @@ def category_means(name, measure, first=None):
     [
         ("items/questions.csv", ["id", "category", "text"], 200),
         ("items/questions45.csv", ["id", "category", "text"], 450),
-        ("items/features.csv", ["id", "category", "text", *SCHEMA.names], 380),
+        ("items/features.csv", ["id", "category", "text", *SCHEMA.names], 514),
         ("controls/pairs.csv", ["id", "sensible", "gibberish"], 20),
         ("controls/yesno.csv", ["id", "text", "question", "answer"], 24),
     ],
@@ -150,7 +150,7 @@ def test_the_features_study_loads_the_whole_set(labelled):
 def test_labelled_questions_are_new_and_cover_the_categories_evenly(labelled):
     questions = {row["text"].casefold() for row in read("items/questions45.csv")}
     assert questions.isdisjoint(row["text"].casefold() for row in labelled)
-    assert [row["category"] for row in labelled] == [category for category in CATEGORIES for _ in range(38)]
+    assert [row["category"] for row in labelled] == list(np.repeat(CATEGORIES, [52] * 4 + [51] * 6))
 
 
 @pytest.mark.parametrize("feature", SCHEMA.features, ids=SCHEMA.names)
