@@ -1,4 +1,4 @@
-"""Essays and episodes: a measure for each field, and what a reader must know before trusting them.
+"""Essays and episodes: a measure for each field.
 
 The unit is an essay or an episode. One with no value is left out of that field, and counted as missing.
 """
@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from prefladder.analysis.columns import Row, column_kinds, limits, where
-from prefladder.analysis.conditions import SCORE, Condition, Contrast, Records
+from prefladder.analysis.conditions import ARM, ARMS, SCORE, Condition, Contrast, Records
 from prefladder.analysis.measure import (
     COMPARISON_TABLES,
     Check,
@@ -23,34 +23,20 @@ from prefladder.analysis.measure import (
     Unit,
     probability_in_elo,
 )
-from prefladder.analysis.verdicts import LEAST_ACCURACY
-from prefladder.errors import abridge
 from prefladder.experiments.freeform.labelling.terms import split
+from prefladder.experiments.freeform.notes import SETTINGS, judge_passes, unlike_settings, warnings
 from prefladder.experiments.freeform.samples import (
     EPISODE_COLUMNS,
-    EPISODE_FIELDS,
     ESSAY_COLUMNS,
-    ESSAY_FIELDS,
     FLAGS,
     TURN_COLUMNS,
     Field,
-    episode_table,
-    essay_table,
+    Samples,
     title,
-    turn_table,
 )
-from prefladder.runs.store.run import Run
 from prefladder.stats import means
 from prefladder.stats.comparison import seed_variance
-from prefladder.stats.jackknife import (
-    Array,
-    Interval,
-    Replicates,
-    Source,
-    cautious_total,
-    known_mean,
-    student,
-)
+from prefladder.stats.jackknife import Array, Interval, Replicates, Source, known_mean
 
 MEAN = "mean"
 MOST_KEYWORDS = 50
@@ -59,109 +45,17 @@ MOST_KEYWORDS = 50
 FEWEST_CASES = 5
 # Where more labels are missing than this allows, those that are left may not be typical.
 LEAST_LABELLED = 0.8
+# Where the search for an arm's p stops.
+_LEAST_LOG_P = np.log(1e-30)
 _POINTS = Unit("points", factor=100)
 # Any other number is a small count, and is its own unit.
 _UNITS = {"words": Unit("words"), "topic_entropy": Unit("bits", 2), "bash_failure_rate": _POINTS}
-_SETTINGS = {"protocol": "way of calling tools", "sandbox": "sandbox", "web": "access to the web"}
-
-
-def judge_passes(controls: pd.DataFrame) -> bool:
-    """A missing answer is a wrong one, and controls that were never asked have not been passed."""
-    return bool(len(controls) and (controls["answer"] == controls["expected"]).mean() >= LEAST_ACCURACY)
 
 
 def label_words(name: str) -> str:
     """From "tone: wry": tone “wry”."""
     field, _, label = name.partition(": ")
     return f"label “{title(field)}”" if field in FLAGS else f"{title(field).removesuffix('s')} “{label}”"
-
-
-class Samples:
-    """One experiment's essays or episodes, which all of its fields share."""
-
-    def __init__(self, run: Run, experiment: Any) -> None:
-        self.run, self.name = run, experiment.name
-        self.noun = "essay" if experiment.kind == "essays" else "episode"
-        self.controls = run.annotations.get("judge_controls", pd.DataFrame())
-        every = ESSAY_FIELDS if self.noun == "essay" else EPISODE_FIELDS
-        self.fields = [each for each in every if len(self.controls) or not each.judged]
-
-    @cached_property
-    def turns(self) -> pd.DataFrame:
-        return turn_table(self.run)
-
-    @cached_property
-    def rows(self) -> pd.DataFrame:
-        """Of all the experiments of its kind, since a contrast may reach into another."""
-        return essay_table(self.run) if self.noun == "essay" else episode_table(self.run, self.turns)
-
-    @cached_property
-    def _by_condition(self) -> dict[Any, pd.DataFrame]:
-        return dict(iter(self.rows.groupby(list(Condition._fields[:3]))))
-
-    def of(self, condition: Condition) -> pd.DataFrame:
-        own = self._by_condition[condition[:3]]
-        return where(own, wording=condition.wording) if condition.wording else own
-
-    def table(self, noun: str, rows: str = "rows") -> list[pd.DataFrame]:
-        return [where(getattr(self, rows), experiment=self.name)] if noun == self.noun else []
-
-    def warnings(self) -> Iterator[Row]:
-        if len(self.controls) and not judge_passes(self.controls):
-            right = (self.controls["answer"] == self.controls["expected"]).sum()
-            message = (
-                f"The judge fails its controls: it got {right} of {len(self.controls)} obvious labels right, "
-                f"and needs {LEAST_ACCURACY:.0%}. Its labels are shown, but make no finding. Use a stronger "
-                "one."
-            )
-            yield {"kind": "judge", "message": message, "serious": True}
-        own, key = where(self.rows, experiment=self.name), {"kind": "freeform", "experiment": self.name}
-        labels = own[[each.name for each in self.fields if each.judged]]
-        if missing := int(labels.isna().to_numpy().sum()):
-            yield key | {
-                "message": f"{self.name}: {missing:,} of {labels.size:,} labels are missing, and are left "
-                "out of the shares. A text may be empty or too long for the judge, the judge may have given "
-                "no usable answer, or the text may be newer than the last “prefladder annotate”."
-            }
-        for note in (_essay_notes if self.noun == "essay" else _episode_notes)(self.run, own):
-            yield key | {"message": f"{self.name}: {note}"}
-
-
-def _essay_notes(run: Run, essays: pd.DataFrame) -> Iterator[str]:
-    label = run.ladder.label
-    if unanswered := int(np.sum(run.annotations.get("taxonomy", {}).get("unanswered", 0))):
-        yield f"The judge left {unanswered:,} themes or keywords unplaced, and each is counted by itself."
-    if len(cut := where(essays, ending="cut off")):
-        yield (
-            f"{len(cut):,} of {len(essays):,} essays were cut off at the token limit, so the word counts "
-            f"of {abridge(map(label, cut['checkpoint'].unique()))} are lower bounds."
-        )
-    for (checkpoint, shown_as), ending in essays.groupby(["checkpoint", "format"], sort=False)["ending"]:
-        if empty := int((ending == "empty").sum()):
-            yield (
-                f"{empty:,} of {label(checkpoint)}'s {len(ending):,} essays in {shown_as} format are empty, "
-                "and count as no words. That may be the format's doing, and not a taste for brevity."
-            )
-
-
-def _episode_notes(run: Run, episodes: pd.DataFrame) -> Iterator[str]:
-    if offline := int((~episodes["web"]).sum()):
-        yield (
-            f"Departs from the published protocol: {offline:,} of {len(episodes):,} episodes had no web "
-            "tools. Their tool use and task categories cannot be compared with the paper's."
-        )
-    for shown_as, own in episodes.groupby("format", sort=False):
-        for column in _unlike_settings(own):
-            used = own.groupby(column)["checkpoint"].unique()
-            listed = "; ".join(f"{how}: {abridge(map(run.ladder.label, who))}" for how, who in used.items())
-            yield (
-                f"in {shown_as} format, the episodes differ in their {_SETTINGS[column]} ({listed}). That "
-                "alone may change what a checkpoint does."
-            )
-
-
-def _unlike_settings(samples: pd.DataFrame) -> list[str]:
-    return [each for each in _SETTINGS if each in samples and samples[each].nunique() > 1]
 
 
 def _summary_rows(measure: "FreeformMeasure", _: ResultRows) -> Iterator[Row]:
@@ -181,6 +75,18 @@ def _summary_rows(measure: "FreeformMeasure", _: ResultRows) -> Iterator[Row]:
                 yield row | numbers | {"name": measure.labels[at], "count": count}
 
 
+def _seed_warnings(measure: "FreeformMeasure", results: ResultRows) -> Iterator[Row]:
+    """Every field gives it, since one may leave out a seed that the others keep."""
+    if results.of(ARM, ARMS)["p_holm"].isna().any():
+        name = measure.experiment.name
+        message = (
+            f"{name}: an arm with only two usable training seeds gets no finding, because two seeds that "
+            "agree by chance would pass for an effect. Train a third seed. The table “arms” still has the "
+            "interval, and “changes” tests each seed by itself."
+        )
+        yield {"kind": "freeform", "experiment": name, "message": message, "serious": True}
+
+
 class FreeformMeasure(Measure):
     """One field: the mean of a number, or the share of samples that have each label.
 
@@ -189,7 +95,7 @@ class FreeformMeasure(Measure):
     """
 
     tests_scores = is_planned = False
-    tables = COMPARISON_TABLES | {"freeform": _summary_rows}
+    tables = COMPARISON_TABLES | {"freeform": _summary_rows, "warnings": _seed_warnings}
     columns = {
         "essays": ESSAY_COLUMNS,
         "episodes": EPISODE_COLUMNS,
@@ -311,16 +217,13 @@ class FreeformMeasure(Measure):
         yield Check("has an interval for these wordings only", None)
         if self.field.judged:
             yield Check("rests on labels by a judge that passes its controls", True)
-        # Two seeds that agree by chance make a finding too often, if seeds differ as much as samples do.
-        if any(len(set(side)) == 2 for side in contrast.sides):
-            yield Check("rests on two training seeds, which say little of how far seeds differ", False)
         compared = pd.concat(map(self.samples.of, contrast.conditions))
         if self.field.name == "words" and (compared["ending"] == "cut off").any():
             yield Check("counts essays that were cut off at the token limit", False)
         if self.field.name == "words" and (compared["ending"] == "empty").any():
             yield Check("counts empty essays as no words", False)
-        for column in _unlike_settings(compared):
-            yield Check(f"compares episodes that differ in their {_SETTINGS[column]}", False)
+        for column in unlike_settings(compared):
+            yield Check(f"compares episodes that differ in their {SETTINGS[column]}", False)
 
     # Words
 
@@ -362,7 +265,7 @@ class _FirstField(FreeformMeasure):
         "essays": lambda measure, _: measure.samples.table("essay"),
         "episodes": lambda measure, _: measure.samples.table("episode"),
         "turns": lambda measure, _: measure.samples.table("episode", "turns"),
-        "warnings": lambda measure, _: measure.samples.warnings(),
+        "warnings": lambda measure, results: [*warnings(measure.samples), *_seed_warnings(measure, results)],
         "taxonomy": partial(_annotation_rows, "taxonomy"),
         "judge_controls": partial(_annotation_rows, "judge_controls"),
     }
@@ -379,8 +282,29 @@ def _over_seeds(contrast: Contrast, samples: dict[Condition, Array], is_mean: bo
         sizes[np.sign(weight.round(9))] += len(sample)
     values = {condition: own.mean(keepdims=True) for condition, own in samples.items()}
     arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
-    spread = cautious_total([*sources, *(seed_variance(each.by_seed(values), False) for each in arms)])
-    own = student(contrast.value(values), spread)
+    sources += (seed_variance(each.by_seed(values), False) for each in arms)
+    value = contrast.value(values).item()
+    half_width, p = _banerjee(value, sources)
     # As for one step: samples that never vary give no limits, and no p below a permutation test's least.
-    low, high = (own.low.item(), own.high.item()) if spread.variance.any() else (np.nan, np.nan)
-    return own.value.item(), low, high, max(own.p.item(), 2 / comb(sizes[1] + sizes[-1], sizes[1]))
+    half_width, p = half_width or np.nan, max(p, 2 / comb(sizes[1] + sizes[-1], sizes[1]))
+    # Two seeds' counts often tie by chance, which hides how far seeds differ. Where they cannot tie, one
+    # degree of freedom leaves almost no power at Holm's level.
+    has_two_seeds = any(len(set(side)) == 2 for side in contrast.sides)
+    return value, value - half_width, value + half_width, np.nan if has_two_seeds else p
+
+
+def _banerjee(value: float, sources: Sequence[Source]) -> tuple[float, float]:
+    """Half the width of Banerjee's (1961) 95% interval, and the p at which his interval just reaches zero.
+
+    One t distribution that matches it at 95% has too thin a tail at the levels that Holm's correction asks.
+    """
+    from scipy.optimize import brentq
+
+    variance, freedom = np.hstack([each.variance for each in sources]), [each.freedom for each in sources]
+
+    def half_width(log_p: float) -> float:
+        return float(np.sqrt(variance @ stdtrit(freedom, np.exp(log_p) / 2) ** 2))
+
+    size = np.clip(abs(value), half_width(0), half_width(_LEAST_LOG_P))
+    log_p = brentq(lambda each: half_width(each) - size, _LEAST_LOG_P, 0) if value else 0
+    return half_width(np.log(0.05)), float(np.exp(log_p))
