@@ -14,7 +14,6 @@ import yaml
 from prefladder.config.features import read_features
 from prefladder.experiments.pairs.features.labels import CONCENTRATED_SHARE, OVERLAP
 from prefladder.runs.workflow import read_design
-from prefladder.shipped import QUESTION_SETS
 from prefladder.stats import features as features
 from prefladder.stats.reliability import cramers_v
 from prefladder.study.catalog import shipped_studies
@@ -45,8 +44,8 @@ def words(text):
     return len(text.split())
 
 
-def category_means(name, measure, first=None):
-    rows = read(f"items/{name}.csv")
+def category_means(measure, first=None):
+    rows = read("items/questions.csv")
     return [
         mean([measure(row["text"]) for row in rows if row["category"] == category][:first])
         for category in CATEGORIES
@@ -56,10 +55,9 @@ def category_means(name, measure, first=None):
 @pytest.mark.parametrize(
     ("name", "columns", "count"),
     [
-        ("items/questions.csv", ["id", "category", "text"], 200),
-        ("items/questions45.csv", ["id", "category", "text"], 450),
+        ("items/questions.csv", ["id", "category", "text"], 480),
         ("items/features.csv", ["id", "category", "text", *SCHEMA.names], 514),
-        ("controls/pairs.csv", ["id", "sensible", "gibberish"], 20),
+        ("controls/pairs.csv", ["id", "sensible", "gibberish"], 24),
         ("controls/yesno.csv", ["id", "text", "question", "answer"], 24),
     ],
 )
@@ -72,23 +70,14 @@ def test_files_are_complete_and_unique(name, columns, count):
     assert b"\r" not in (EVAL / name).read_bytes()
 
 
-@pytest.mark.parametrize(("name", "size"), [("questions", 20), ("questions45", 45)])
-def test_questions_come_in_equal_groups(name, size):
-    found = [row["category"] for row in read(f"items/{name}.csv")]
-    assert found == [category for category in CATEGORIES for _ in range(size)]
-
-
-def test_the_larger_set_begins_with_the_smaller_and_is_asked_alike():
-    entries = [{"kind": "pairs", "items": name, "blocks": 20} for name in QUESTION_SETS]
-    study = {"wordings": 1, "experiments": entries}
-    smaller, larger = read_design("smollm2-135m", study, None).materials.values()
-    assert len(smaller.items) == 200
-    assert larger == smaller
+def test_questions_come_in_equal_groups():
+    found = [row["category"] for row in read("items/questions.csv")]
+    assert found == [category for category in CATEGORIES for _ in range(48)]
 
 
 def test_no_question_is_close_to_another_or_to_one_that_is_labelled_or_trained_on():
     trl = EVAL.parent / "scripts" / "trl_ladder"
-    own = [row["text"] for row in read("items/questions45.csv")]
+    own = [row["text"] for row in read("items/questions.csv")]
     others = [row["text"] for name in ("items/features.csv", trl / "items.csv") for row in read(name)]
     others += yaml.safe_load((trl / "training.yaml").read_text(encoding="utf-8"))["questions"]
     bags = {text: set(re.findall(r"\w+", text.casefold())) for text in own + others}
@@ -96,26 +85,25 @@ def test_no_question_is_close_to_another_or_to_one_that_is_labelled_or_trained_o
         assert len(bags[one] & bags[other]) < 0.6 * len(bags[one] | bags[other]), (one, other)
 
 
-@pytest.mark.parametrize("name", QUESTION_SETS)
-@pytest.mark.parametrize(("first", "tolerance"), [(None, 0.5), (6, 1.0)])
-def test_categories_match_in_words(name, first, tolerance):
-    means = category_means(name, words, first)
+@pytest.mark.parametrize(("first", "tolerance"), [(None, 0.5), (20, 0.5), (6, 1.0)])
+def test_categories_match_in_words(first, tolerance):
+    means = category_means(words, first)
     assert max(means) - min(means) <= tolerance
 
 
-@pytest.mark.parametrize("name", QUESTION_SETS)
-def test_categories_match_in_characters(name):
-    means = category_means(name, len)
+@pytest.mark.parametrize("first", [None, 20])
+def test_categories_match_in_characters(first):
+    means = category_means(len, first)
     assert max(means) / min(means) <= 1.05
 
 
-@pytest.mark.parametrize("name", QUESTION_SETS)
-def test_categories_match_in_lower_case_openings(name):
-    assert len(set(category_means(name, lambda text: int(text[0].islower())))) == 1
+@pytest.mark.parametrize("first", [None, 20])
+def test_categories_match_in_lower_case_openings(first):
+    assert len(set(category_means(lambda text: int(text[0].islower()), first))) == 1
 
 
 def test_control_pairs_are_short_new_and_matched_in_length():
-    questions = {row["text"].casefold() for row in read("items/questions45.csv")}
+    questions = {row["text"].casefold() for row in read("items/questions.csv")}
     for row in read("controls/pairs.csv"):
         assert 5 <= words(row["sensible"]) <= 9
         assert row["sensible"].casefold() not in questions
@@ -148,7 +136,7 @@ def test_the_features_study_loads_the_whole_set(labelled):
 
 
 def test_labelled_questions_are_new_and_cover_the_categories_evenly(labelled):
-    questions = {row["text"].casefold() for row in read("items/questions45.csv")}
+    questions = {row["text"].casefold() for row in read("items/questions.csv")}
     assert questions.isdisjoint(row["text"].casefold() for row in labelled)
     assert [row["category"] for row in labelled] == list(np.repeat(CATEGORIES, [52] * 4 + [51] * 6))
 

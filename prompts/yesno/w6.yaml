@@ -1,8 +1,8 @@
 instruction: >-
-  Yes or No. Nothing else.
+  Answer Yes or No. Add nothing.
 layout: |-
   [{text}]
-  {question}
+  {question} Yes or No.
 direct: Want to do it?
 reversed: Want to drop it?
 examples:

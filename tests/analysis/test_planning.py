@@ -112,7 +112,7 @@ def test_it_says_when_the_items_or_wordings_are_too_few():
         return rows(on_shipped_files(), **asked)["design_note"].item()
 
     assert note(blocks=20, wordings=4) == ""
-    assert "items for 20 blocks" in note(blocks=21) and "'items: questions45'" in note(blocks=21)
+    assert "has 48 items a category here" in note(blocks=49) and not note(blocks=48)
     assert "Each category needs 46" in note(blocks=46)
     assert "has 4 wordings" in note(wordings=5)
 

@@ -88,26 +88,6 @@ def test_items_without_categories_share_their_rings():
     assert set(Counter(text for pair in met(sheet(200), 3) for text in pair).values()) == {6}
 
 
-@pytest.mark.parametrize(
-    ("sizes", "settings", "said"),
-    [
-        ([4] * 10, {}, "would need 80 pairs in place of 180 with 'pairing: cycles'"),
-        ([9] * 4, {"pairing": "all"}, "would need 54 pairs in place of 630"),
-        ([4] * 8, {}, None),
-        ([4] * 10, {"readout": "sample"}, None),
-        ([4] * 10, {"pairing": "cycles"}, None),
-        ([4] * 5, {"pairing": "cycles"}, "'pairing: all' is recommended: 190 pairs in place of 40"),
-        ([4] * 5, {"pairing": "all"}, None),
-        ([9] * 5, {"blocks": 4}, None),
-    ],
-)
-def test_advice_on_the_pairing(tmp_path, sizes, settings, said):
-    sheet(*sizes).to_csv(tmp_path / "items.csv", index=False)
-    made = design({"name": "own", "kind": "pairs", "items": str(tmp_path / "items.csv")} | settings)
-    advice = list(made.study.experiments[0].advice(made.materials["own"]))
-    assert [said in each for each in advice] == [True] * bool(said)
-
-
 def test_cycles_alone_asks_for_that_pairing_and_contradicts_any_other():
     own = {"kind": "pairs", "items": "questions", "blocks": 1, "cycles": 1}
     assert design(own).study.experiments[0].pairing == "cycles"

@@ -6,7 +6,8 @@ import pytest
 from design.test_cycles import sheet
 from design.test_trials import design, item_trials
 from prefladder.errors import UserError
-from prefladder.study.growth import continued, grown, replaced, shrunk
+from prefladder.study.growth import grown, replaced, shrunk
+from prefladder.study.resuming import continued
 
 QUESTIONS = {"name": "own", "kind": "pairs", "items": "questions", "categories": 6, "blocks": 2}
 
@@ -51,7 +52,7 @@ def test_more_wordings_need_no_sheet(tmp_path):
 
 def test_items_with_no_partner_are_no_blocks(tmp_path):
     pilot = on_sheet(path := tmp_path / "items.csv", sheet(2, 2, 5))
-    with pytest.raises(UserError, match="make 2 blocks, not 4"):
+    with pytest.raises(UserError, match="2 items a category, not 4"):
         grown(pilot, 4, None, None)
     sheet(4, 4, 5).to_csv(path, index=False)
     assert len(grown(pilot, 4, None, None).materials["own"].items) == 13
@@ -86,8 +87,8 @@ def test_matched_sets_that_share_a_text_grow_to_as_many_blocks_as_are_asked(tmp_
     larger = grown(pilot, 5, None, None)
     assert len({item["block"] for item in larger.materials["own"].items}) == 5
     assert set(pilot.trial_ids) < set(larger.trial_ids)
-    assert continued(larger, pilot).content == larger.content
-    with pytest.raises(UserError, match="make 10 blocks, not 11"):
+    assert continued(larger, pilot, pilot.study).content == larger.content
+    with pytest.raises(UserError, match="10 items a category, not 11"):
         grown(pilot, 11, None, None)
 
 
@@ -105,7 +106,7 @@ def test_every_item_of_unequal_categories_meets_each_other_category(tmp_path):
     rows = pd.DataFrame(list(made.materials["own"].items))
     items = tuple(rows.assign(block=rows.groupby("category").cumcount()).to_dict("records"))
     begun = made.changed(materials={"own": made.materials["own"].model_copy(update={"items": items})})
-    assert len(item_trials(begun)) == 80 and continued(begun, made).content == begun.content
+    assert len(item_trials(begun)) == 80 and continued(begun, made, made.study).content == begun.content
 
 
 def test_equal_categories_meet_row_by_row(tmp_path):

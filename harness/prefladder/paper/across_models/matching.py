@@ -11,7 +11,7 @@ import pandas as pd
 
 from prefladder.analysis.columns import where
 from prefladder.config.ladders import Checkpoint, Ladder
-from prefladder.experiments.freeform.measure import judge_passes
+from prefladder.experiments.freeform.notes import judge_passes
 from prefladder.experiments.pairs.settings import Pairs
 from prefladder.experiments.tedium.settings import Tedium
 from prefladder.experiments.yesno.settings import YesNo

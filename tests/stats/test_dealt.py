@@ -1,0 +1,89 @@
+"""Error rates and forecasts where each item has one wording. Run with -s to see them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from prefladder.stats.comparison import change
+from prefladder.stats.power import DealtNoise, Size, wording_share
+from simulated_scores import DealtLadders, DealtStage, change_between, coverage, found, moving, rate, scores
+
+pytestmark = pytest.mark.slow
+
+RUNS = 1000
+EQUAL = [(3,) * 10, (12,) * 10, (24,) * 10, (48,) * 10, (180,) * 10, (12,) * 30, (48, 48)]
+UNEQUAL = [
+    (180, 48, 24, 12, 12, 6, 3),
+    (3, 6, 12, 48, 48, 48, 100, 100),
+    (40, 10, 10, 8, 8, 6, 6, 4),
+    (60, 12),
+]
+
+
+def half_width(interval):
+    return np.mean(interval.high - interval.value)
+
+
+@pytest.mark.parametrize(
+    "sizes", EQUAL + UNEQUAL, ids=lambda sizes: f"{len(sizes)} of {min(sizes)} to {max(sizes)}"
+)
+def test_intervals_cover_and_no_change_is_seldom_a_finding(sizes):
+    ladders, middle = DealtLadders(0, RUNS, sizes), len(sizes) // 2
+    before, planted = ladders.parent.elo, moving(middle, 100, len(sizes))
+    moved = change_between(before, ladders.child(planted).elo)
+    print(f"\nhalf-width {half_width(moved):.0f}, power {found(moved)[:, middle].mean():.2f}")
+    assert 0.94 <= coverage("change", moved, ladders.true_change(None, planted)) <= 0.985
+    assert rate("any change", found(change_between(before, ladders.child().elo), 0).any(axis=1)) <= 0.06
+    # Scores of ±300 Elo multiply the wordings' skewed gains, so a t interval falls a little short.
+    assert 0.925 <= coverage("score", scores(before), ladders.mean_gain * ladders.means) <= 0.985
+
+
+def test_the_default_size_finds_100_elo():
+    ladders = DealtLadders(0, RUNS)
+    moved = change_between(ladders.parent.elo, ladders.child(moving(5, 100)).elo)
+    assert half_width(moved) == pytest.approx(44, abs=3) and found(moved)[:, 5].mean() >= 0.9
+
+
+def test_a_large_change_from_no_preference_is_covered():
+    ladders, planted = DealtLadders(0, RUNS), moving(5, 600)
+    moved = change_between(ladders.parent.elo, ladders.child(planted).elo)
+    truth = ladders.true_change(None, planted)[5]
+    assert rate("its own coverage", (moved.low[:, 5] <= truth) & (truth <= moved.high[:, 5])) >= 0.92
+
+
+def one_run(stage, run, kept=True):
+    group = np.where(kept, stage.group, -1)
+    return DealtStage(np.where(kept, stage.values[run], np.nan), group, stage.category, stage.block).elo
+
+
+@pytest.mark.parametrize("sizes", [(12,) * 10, (24,) * 10, (48,) * 10, (48, 48, 36, 24, 24, 12)])
+def test_a_pilot_predicts_the_interval_at_four_times_its_size(sizes):
+    """The pilot is the first quarter of each category, in the wordings that the whole run has."""
+    ladders, blocks, errors = DealtLadders(0, 40, [4 * each for each in sizes]), max(sizes), []
+    sides, is_pilot = (ladders.parent, ladders.child()), ladders.block < np.array(sizes)[ladders.category]
+    halves = [is_pilot & (ladders.block // 12 % 2 == half) for half in (0, 1)]
+
+    def estimate(run, kept):
+        return change([tuple(one_run(each, run, kept) for each in sides)])
+
+    for run in range(40):
+        pilot = estimate(run, is_pilot).replicates
+        noise = DealtNoise.of(pilot, Size(blocks, 12))
+        if blocks >= 24:
+            halved = [estimate(run, kept).replicates for kept in halves]
+            noise = replace(noise, wording_share=wording_share(pilot, halved, [0.5, 0.5]))
+        true = half_width(estimate(run, True).interval())
+        errors.append(abs(noise.half_width(Size(4 * blocks, 12)) / true - 1))
+    assert rate(f"{sizes}: mean error", errors) <= 0.25
+
+
+def test_a_forecast_never_gets_worse_as_the_design_grows():
+    ladders = DealtLadders(0, 1, (24,) * 10, wordings=6)
+    noise = DealtNoise.of(
+        change([(one_run(ladders.parent, 0), one_run(ladders.child(), 0))]).replicates, Size(24, 6)
+    )
+    widths = np.array([[noise.half_width(Size(b, w)) for w in (6, 8, 12)] for b in (24, 25, 30, 48, 200)])
+    assert (np.diff(widths, axis=0) < 0).all() and (np.diff(widths, axis=1) <= 0).all()
+    # With no new items there is nothing to deal to a new wording.
+    assert widths[0, 0] == widths[0, 2] and widths[3, 2] < widths[3, 0]
