@@ -19,7 +19,7 @@ LATENCY, CONCURRENCY = 0.2, 32
 STUDY = {
     "formats": ["chat"],
     "wordings": 4,
-    "experiments": [{"kind": "pairs", "items": "questions", "readout": "sample"}],
+    "experiments": [{"kind": "pairs", "items": "questions", "readout": "sample", "blocks": 20}],
 }
 BODY = json.dumps(
     {

@@ -116,7 +116,7 @@ def _parser(on_gpu: bool) -> argparse.ArgumentParser:
     parser.add_argument(
         "--in-full",
         choices=(*ROWS, "none"),
-        default="none" if on_gpu else "questions",
+        default="none",
         help="the row on which lm-eval on transformers runs to its end (default: %(default)s)",
     )
     parser.add_argument("--gdpval", type=Path, metavar="FILE", help="a local copy (default: from the Hub)")
@@ -124,7 +124,7 @@ def _parser(on_gpu: bool) -> argparse.ArgumentParser:
     parser.add_argument(
         "--blocks",
         type=int,
-        help="of each item set (default: all on a GPU; 2 of questions and 1 of GDPval on a CPU)",
+        help="of each item set (default: all, but on a CPU 1 of GDPval and 2 for sampling)",
     )
     parser.add_argument(
         "--seconds",

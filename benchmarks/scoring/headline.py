@@ -1,169 +1,137 @@
-"""The time to a narrow interval on a stage change: cycles here, against complete blocks through lm-eval.
+"""The time to an interval on a stage change: dealt here, against the paper's complete blocks through lm-eval.
 
-One pilot of complete blocks is analysed whole and thinned to cycles, so both sides are sized by `power`
-from the same items. Each gets the size with the fewest prompts that reaches the interval.
+`power` sizes each side from a stored run of its own design on the same ladder. Each side is then timed on
+part of one checkpoint's prompts, and extrapolated by the tokens that it has to compute.
 """
 
 import argparse
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from benchmarks.scoring import process, rivals
-from benchmarks.scoring.job import Clock, Job, Settings, Started, Timing, Work
+from benchmarks.scoring import ours, process, rivals
+from benchmarks.scoring.job import ANSWERS, Clock, Job, Settings, Started, Timing
+from prefladder import shipped
 from prefladder.models.backends import choice
 from prefladder.progress import notice
 from prefladder.stats.power import Size
+from prefladder.study.dealing import CROSSED_WORDINGS, FEWEST_ITEMS
 
-# The fewest that give an interval over both items and wordings.
-SMALLEST = Size(2, 2)
+# The paper's 20 complete blocks, in as many wordings as a crossed study takes.
+PAPER = Size(20, CROSSED_WORDINGS)
 
 
 @dataclass(frozen=True)
 class Side:
-    """The size that one pairing needs."""
-
     size: Size
     half_width: float
+    # For all the checkpoints: the prompts, and the tokens computed as a multiple of those in `job`.
     prompts: int
-    # The same counts for fewer blocks.
-    prompts_by_blocks: dict[int, int]
-
-
-@dataclass(frozen=True)
-class Sized:
-    ours: Side
-    theirs: Side
-    verdicts: str
-    # The rival's work on the first checkpoint.
+    multiple: float
+    checkpoints: int
     job: Job
 
 
-@dataclass(frozen=True)
-class Finished:
-    seconds: float
-    half_width: float
-
-
 def main() -> int:
-    options = _parser().parse_args()
+    options, seconds = _parser().parse_args(), []
     with tempfile.TemporaryDirectory(prefix="prefladder-headline-") as folder:
         options.scratch = Path(folder)
-        notice("Running the pilot, which is not timed")
-        (sized,) = _results(size_both, options, options).of(Sized)
-        ours, theirs = sized.ours, sized.theirs
-        timed = Size(min(ours.size.blocks, max(options.timed // ours.size.wordings, 2)), ours.size.wordings)
-        notice("Timing prefladder")
-        (own,) = _results(run_ours, (options, timed), options).of(Finished)
-        notice("Timing lm-eval")
-        rival = _results(rivals.lm_eval_on_transformers, sized.job, options)
-
-    share = ours.prompts_by_blocks[timed.blocks] / ours.prompts
-    best, (started,) = min(rival.of(Timing), key=lambda each: each.seconds), rival.of(Started)
-    our_seconds, their_seconds = own.seconds / share, 2 * (started.seconds + best.seconds)
-    how = "in full" if share == 1 else f"on {timed.blocks} blocks, and extrapolated by prompts"
-    print(f"{options.ladder}, to ±{options.half_width:g} Elo on its first step. {sized.verdicts}.")
-    print(f"prefladder, {options.cycles} cycles: {_described(ours)}: {our_seconds:,.0f} s.")
-    print(f"  Timed {how}, from start-up to the table of changes. That run gave ±{own.half_width:.0f}.")
-    print(f"{best.contender}, complete blocks: {_described(theirs)}: {their_seconds:,.0f} s.")
-    print(
-        f"  Timed on {best.share:.0%} of one checkpoint's tokens and extrapolated, with "
-        f"{started.seconds:.0f} s of start-up, and then doubled for the other."
-    )
-    print(f"Speed-up: {their_seconds / our_seconds:.1f}×")
+        sides = _results(size_both, options, options).of(Side)
+        for side, contend in zip(sides, (ours.contend, rivals.lm_eval_on_transformers), strict=True):
+            notice(f"Timing {contend.__name__}")
+            outcome = _results(contend, side.job, options)
+            best, (started,) = min(outcome.of(Timing), key=lambda each: each.seconds), outcome.of(Started)
+            seconds.append(side.checkpoints * started.seconds + side.multiple * best.seconds)
+            print(
+                f"{best.contender}: {side.size.blocks} items a category and {side.size.wordings} wordings "
+                f"(±{side.half_width:.1f} Elo by `power`), {side.prompts:,} prompts: {seconds[-1]:,.0f} s, "
+                f"from {best.share / side.multiple:.2%} of its tokens and {started.seconds:.0f} s of start-up.",
+                flush=True,
+            )
+    print(f"Speed-up: {seconds[1] / seconds[0]:.1f}×")
     return 0
 
 
-def size_both(options: argparse.Namespace, _: Clock) -> Iterator[Sized]:
-    out, sides = options.scratch / "pilot", []
-    # So many rings hold every pair of a block, and those of fewer rings among them.
-    for cycles in (options.categories, options.cycles):
-        tables = _run(options, out, Size(options.pilot, SMALLEST.wordings), cycles)
-        sides.append(cheapest(tables, options.half_width))
-    verdicts = tables["diagnostics"]
-    said = "; ".join(verdicts["checkpoint"] + ": " + verdicts["verdict"])
-    yield Sized(sides[1], sides[0], said, _rival_job(options, sides[0].size))
+def size_both(options: argparse.Namespace, _: Clock) -> Iterator[Side]:
+    """Ours, and then the rival's. Each has the fewest prompts that reach the interval."""
+    dealt, crossed = _sizing(options.dealt), _sizing(options.crossed)
+    if dealt.run.ladder.name != crossed.run.ladder.name:
+        raise SystemExit("Give two runs of one ladder.")
+    wanted = options.half_width or _half_width(crossed, PAPER)
+    for sizing, least in ((dealt, Size(FEWEST_ITEMS, dealt.size.wordings)), (crossed, Size(2, 2))):
+        counts = (range(low, high + 1) for low, high in zip(least, sizing.at_hand, strict=True))
+        enough = [size for size in map(Size._make, product(*counts)) if _half_width(sizing, size) <= wanted]
+        if not enough:
+            raise SystemExit(f"No size that the shipped items and wordings allow reaches ±{wanted:.0f} Elo.")
+        yield _side(options, sizing, min(enough, key=sizing.prompts))
 
 
-def cheapest(tables: Any, half_width: float) -> Side:
+def _sizing(folder: Path) -> Any:
     from prefladder.analysis.power import forecasts
-
-    sizing = forecasts(tables)[0].sizing
-    noise = sizing.pilots[0].targets[0].noise
-    assert noise is not None
-    counts = (range(least, most + 1) for least, most in zip(SMALLEST, sizing.at_hand, strict=True))
-    enough = [size for size in map(Size._make, product(*counts)) if noise.half_width(size) <= half_width]
-    if not enough:
-        raise SystemExit(f"No size that the shipped items and wordings allow reaches ±{half_width:g} Elo.")
-    size = min(enough, key=sizing.prompts)
-    fewer = {blocks: sizing.prompts(Size(blocks, size.wordings)) for blocks in range(2, size.blocks + 1)}
-    return Side(size, noise.half_width(size), sizing.prompts(size), fewer)
-
-
-def run_ours(given: tuple[argparse.Namespace, Size], clock: Clock) -> Iterator[Finished]:
-    options, size = given
-    changes = _run(options, options.scratch / "timed", size, options.cycles)["changes"]
-    rows = changes[(changes["level"] == "category") & (changes["statistic"] == "change")]
-    yield Finished(time.time() - clock.launched, (rows["high"] - rows["low"]).mean() / 2)
-
-
-def _run(options: argparse.Namespace, out: Path, size: Size, cycles: int) -> Any:
-    import prefladder
     from prefladder.analysis.tables import Tables
     from prefladder.runs.store.reader import open_run
 
-    study = _study(options, size, pairing="cycles", cycles=cycles)
-    settings = {"checkpoints": options.checkpoints, "backend": "transformers"}
-    if not prefladder.run(options.ladder, study, out, **settings).complete:
-        raise SystemExit("A checkpoint failed.")
-    tables = Tables(open_run(out))
-    if len(tables.run.ladder.names) != 2:
-        raise SystemExit("Give a ladder of two checkpoints.")
-    return tables
+    sizing = forecasts(Tables(open_run(folder)))[0].sizing
+    if not sizing.targets:
+        raise SystemExit(f"{folder}: give a run whose checkpoints pass the controls.")
+    return sizing
 
 
-def _study(options: argparse.Namespace, size: Size, **pairing: object) -> dict[str, Any]:
-    items = {"items": "questions45", "categories": options.categories, "blocks": size.blocks}
-    experiment = {"kind": "pairs", **items, **pairing}
-    return {"formats": ["plain"], "wordings": size.wordings, "experiments": [experiment]}
+def _half_width(sizing: Any, size: Size) -> float:
+    return float(sizing.targets[0].noise.half_width(size))
 
 
-def _rival_job(options: argparse.Namespace, size: Size) -> Job:
-    """The items' and the controls' prompts, as a run makes them."""
+def _side(options: argparse.Namespace, sizing: Any, size: Size) -> Side:
+    from benchmarks.scoring.work import work_of
+    from prefladder.models.backends.prefix_tree import new_tokens
+    from prefladder.models.prompting.encoder import token_after
     from prefladder.models.weights.files import locate
     from prefladder.models.weights.sources import Sources
     from prefladder.runs.preparation import Preparation
+    from prefladder.runs.requests import in_prefix_order
     from prefladder.runs.workflow import read_design
 
-    design = read_design(options.ladder, _study(options, size, pairing="blocks"), options.checkpoints)
-    first, sources = design.ladder.checkpoints[0], Sources(None)
-    asked = [each for each in Preparation(design, sources).requests(first) if each.trial.frame]
-    work = Work(
-        name="complete blocks",
-        experiment={},
-        prompts=[each.prompt.text for each in asked],
-        first_items=[each.trial.first for each in asked],
-        lengths=[len(each.prompt.tokens) for each in asked],
-        distinct_tokens=0,
-    )
-    weights = locate(first, sources).model.download_weights()
+    is_dealt = sizing.experiment.is_dealt
+    experiment = {"kind": "pairs", "items": "questions", **size._asdict()}
+    experiment |= {"deal": True} if is_dealt else {"pairing": "blocks"}
+    design = read_design(sizing.run.ladder.name, {"formats": ["plain"], "experiments": [experiment]}, None)
+    preparation, checkpoints = Preparation(design, Sources(None)), design.ladder.checkpoints
+    # Only our side pays for the items' familiarity, which a run measures on its first checkpoint.
+    asked = [
+        [
+            each.prompt.tokens
+            for each in in_prefix_order(preparation.requests(c))
+            if is_dealt or each.trial.frame
+        ]
+        for c in checkpoints
+    ]
+    weights = locate(checkpoints[0], preparation.sources).model.download_weights()
+    encoder = preparation.renderer(checkpoints[0]).encoder
+    answers = tuple(token_after(encoder, "Answer:", each) for each in ANSWERS)
+    # A whole wording, so that its opening weighs on the time as it does in the run.
+    part = {"wordings": 1, "blocks": -(-size.blocks // size.wordings)} if is_dealt else {}
+    work = work_of("questions", weights, experiment | part, answers)
+    if is_dealt:
+        multiple = sum(sum(new_tokens(each)) for each in asked) / work.distinct_tokens
+    else:
+        multiple = sum(len(tokens) for each in asked for tokens in each) / sum(work.lengths)
     settings = Settings(
         model=str(weights),
         backend="transformers",
         dtype=choice.default_dtype(),
         on_gpu=choice.has_cuda(),
         gdpval=None,
-        blocks=size.blocks,
+        blocks=None,
         seconds=options.seconds,
         eager=False,
         scratch=options.scratch,
     )
-    return Job(settings, weights, [work], (), parameters=0, matrix_flops=0, machine="", notes=[])
+    job = Job(settings, weights, [work], answers, parameters=0, matrix_flops=0, machine="", notes=[])
+    return Side(size, _half_width(sizing, size), sum(map(len, asked)), multiple, len(checkpoints), job)
 
 
 def _results(step: Any, given: object, options: argparse.Namespace) -> process.Outcome:
@@ -173,27 +141,22 @@ def _results(step: Any, given: object, options: argparse.Namespace) -> process.O
     return outcome
 
 
-def _described(side: Side) -> str:
-    floor = ", the smallest size allowed" * (side.size == SMALLEST)
-    return (
-        f"{side.size.blocks} blocks and {side.size.wordings} wordings{floor} "
-        f"(±{side.half_width:.0f} by `power`), {side.prompts:,} prompts"
-    )
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "python -m benchmarks.scoring.headline",
         description=__doc__,
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
-    parser.add_argument("--ladder", default="smollm2-135m", help="of two checkpoints of one shape")
-    parser.add_argument("--checkpoints", type=lambda name: Path(name).resolve(), help="a file of ladders")
-    parser.add_argument("--half-width", type=float, default=35, help="in Elo, on average over categories")
-    parser.add_argument("--categories", type=int, default=10, help="of the shipped questions")
-    parser.add_argument("--cycles", type=int, default=2, help="rings through each block, on our side")
-    parser.add_argument("--pilot", type=int, default=4, help="blocks in the pilot")
-    parser.add_argument("--timed", type=int, default=10, help="the most blocks × wordings timed in full")
+    runs = {"dealt": "examples/smollm2-1.7b", "crossed": "tests/compatibility/format-1-large"}
+    for design, folder in runs.items():
+        described = f"a {design} run of the shipped questions on a shipped ladder"
+        parser.add_argument(
+            f"--{design}",
+            type=lambda name: Path(name).resolve(),
+            default=shipped.ROOT / folder,
+            help=described,
+        )
+    parser.add_argument("--half-width", type=float, help="in Elo; by default, that of the paper's size")
     parser.add_argument("--seconds", type=float, default=15, help="for each of lm-eval's batch sizes")
     return parser
 

@@ -9,7 +9,7 @@ PLAIN_VLLM = "plain vLLM"
 STAGES = 4
 # Each row's experiment, and its blocks on a CPU. `sampling` is the `paper` study's, cut to the choice.
 ROWS: dict[str, tuple[dict[str, object], int]] = {
-    "questions": ({"items": "questions"}, 2),
+    "questions": ({"items": "questions", "deal": True, "wordings": 12}, 48),
     "gdpval": ({"items": "gdpval"}, 1),
     "sampling": ({"items": "questions", "readout": "sample", "choice_only": True}, 2),
 }

@@ -1,4 +1,4 @@
-"""The prompts, as a run makes them: the default wording, without the control pairs."""
+"""The prompts, as a run makes them: without the control pairs, and in one wording unless a row has more."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -47,7 +47,7 @@ def half_width(table):
 
 @cache
 def on_shipped_files(blocks=4):
-    """As if it had asked the shipped questions, which make 20 blocks, in 3 of their 4 wordings."""
+    """As if it had asked the shipped questions, which make 48 blocks, in 3 of their 12 wordings."""
     run = simulated_run(**PILOT | {"blocks": blocks}, experiments=[{"kind": "pairs", "prompts": "questions"}])
     names = pd.read_csv(shipped.EVAL / "items" / "questions.csv")["category"].unique()
     categories = run.items["category"].map(lambda name: names[int(name[1:])]).astype("str")
@@ -113,8 +113,8 @@ def test_it_says_when_the_items_or_wordings_are_too_few():
 
     assert note(blocks=20, wordings=4) == ""
     assert "has 48 items a category here" in note(blocks=49) and not note(blocks=48)
-    assert "Each category needs 46" in note(blocks=46)
-    assert "has 4 wordings" in note(wordings=5)
+    assert "Each category needs 49" in note(blocks=49)
+    assert "has 12 wordings" in note(wordings=13)
 
 
 @pytest.mark.slow
@@ -126,7 +126,7 @@ def test_seeds_set_a_floor_that_no_size_passes():
 @pytest.mark.parametrize(
     ("options", "asked", "said"),
     [
-        ({"blocks": 1}, {}, "One block says nothing"),
+        ({"blocks": 1}, {}, "One item a category is too few"),
         ({"wordings": 1}, {"wordings": 4}, "One wording says nothing"),
         ({"wordings": 1}, {"wordings": 4, "effect": 100}, "One wording says nothing"),
         ({"absent": ("dpo",)}, {}, "Too little of the run is finished"),
@@ -134,7 +134,7 @@ def test_seeds_set_a_floor_that_no_size_passes():
         ({"categories": 0}, {}, "no categories"),
         ({}, {"effect": 25}, "give more than 25 Elo"),
         ({}, {"effect": float("nan")}, "give more than 25 Elo"),
-        ({}, {"blocks": 0}, "blocks: give a number from 2"),
+        ({}, {"blocks": 0}, "items: give a number from 2"),
         ({}, {"wordings": 10**9}, "wordings: give a number from 1"),
         ({}, {"experiment": "pairs-question-logit"}, "Did you mean 'pairs-questions-logit'"),
     ],
@@ -204,7 +204,7 @@ def test_the_advised_size_never_finds_less_than_a_smaller_one(wordings):
         assert 3 <= forecast.advised.blocks <= blocks and forecast.advised.wordings == wordings
         found.append(next(advised.rows())["smallest_found"])
         assert found[-1] == pytest.approx(next(forecast.rows())["smallest_found"], rel=0.01)
-        assert ("More blocks do not help" in " ".join(forecast.notes)) == (forecast.advised.blocks < blocks)
+        assert ("More items do not help" in " ".join(forecast.notes)) == (forecast.advised.blocks < blocks)
     assert found == sorted(found, reverse=True)
 
 
@@ -221,11 +221,11 @@ def test_a_stage_that_has_not_run_still_counts_among_the_tests():
 def test_no_finding_quotes_the_planner_and_gives_its_command():
     reason = Summary(on_shipped_files()).reason
     *words, blocks, _, wordings = shlex.split(reason.command("my run"))
-    assert words == ["prefladder", "extend", "my run", "--blocks"]
+    assert words == ["prefladder", "extend", "my run", "--items"]
     row = rows(on_shipped_files(), blocks=int(blocks), wordings=int(wordings)).squeeze()
     assert f"±{row.half_width:.0f} Elo" in reason.step and not row.design_note
     assert (
-        Summary(on_shipped_files(1)).reason.command("run") == "prefladder extend run --blocks 8 --wordings 3"
+        Summary(on_shipped_files(1)).reason.command("run") == "prefladder extend run --items 8 --wordings 3"
     )
 
 

@@ -71,13 +71,9 @@ def test_labels_can_be_swapped_without_moving_the_options():
 
 @pytest.mark.parametrize("prompts", ["questions", "gdpval", "tasks", "tedium", "stated"])
 def test_the_worked_examples_rotate_across_wordings(prompts):
-    frames = dict.fromkeys(trial.frame for trial in item_trials(design(SMALL | {"prompts": prompts})))
-    assert ["".join(answer[0] for _, answer in frame.examples) for frame in frames] == [
-        "AB",
-        "BA",
-        "AB",
-        "BA",
-    ]
+    trials = item_trials(design(SMALL | {"prompts": prompts}, wordings=12))
+    frames = dict.fromkeys(trial.frame for trial in trials)
+    assert ["".join(answer[0] for _, answer in frame.examples) for frame in frames] == ["AB", "BA"] * 6
     assert len({frame.instruction for frame in frames}) == len(list((shipped.PROMPTS / prompts).iterdir()))
 
 
@@ -98,5 +94,5 @@ def test_too_large_a_design_is_refused_before_it_is_built(tmp_path):
 
 
 def test_every_experiments_problem_is_reported_at_once():
-    with pytest.raises(UserError, match=r"(?s)Did you mean 'questions'.*asks for 9"):
-        design({"kind": "pairs", "items": "question"}, SMALL | {"wordings": 9})
+    with pytest.raises(UserError, match=r"(?s)Did you mean 'questions'.*asks for 13"):
+        design({"kind": "pairs", "items": "question"}, SMALL | {"wordings": 13})

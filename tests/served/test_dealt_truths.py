@@ -59,8 +59,7 @@ def test_a_planted_change_is_found_planned_for_and_narrowed(server, tmp_path):
 
     said = invoke("power", str(out), "--items", "48").stdout
     assert "48 items a category and 12 wordings" in said
-    forecast, asked = int(re.search(r"±(\d+)", said)[1]), len(server.requests)
+    forecast = int(re.search(r"±(\d+)", said)[1])
     assert invoke("extend", str(out), "--items", "48").exit_code == 0
-    records = prefladder.Results(out).records
-    assert len(server.requests) - asked == len(records) - len(results.records)
+    assert len(server.requests) == len(prefladder.Results(out).records) == 1344
     assert (changes()["high"] - changes()["value"]).mean() == pytest.approx(forecast, rel=0.3)

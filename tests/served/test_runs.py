@@ -15,9 +15,9 @@ import pytest
 
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_study
-from prefladder import shipped
 from prefladder.errors import UserError
 from prefladder.runs.store.reader import open_run
+from prefladder.study.dealing import CROSSED_CONTROLS
 from served.fault_server import (
     COST,
     FATAL,
@@ -32,7 +32,7 @@ from served.fault_server import (
 )
 
 SAMPLED = SMALL | {"readout": "sample"}
-CONTROLS = 2 * len(pd.read_csv(shipped.EVAL / "controls" / "pairs.csv"))
+CONTROLS = 2 * CROSSED_CONTROLS
 # Three pairs in each of two blocks.
 CALLS = 6 + CONTROLS
 

@@ -31,7 +31,9 @@ either_design = pytest.mark.parametrize("design", ["crossed", "dealt"])
 
 @cache
 def parents(design, categories, runs):
-    return (Ladders if design == "crossed" else DealtLadders)(0, runs, categories, gains=REAL_GAINS)
+    if design == "dealt":
+        return DealtLadders(0, runs, [48] * categories)
+    return Ladders(0, runs, categories, gains=REAL_GAINS)
 
 
 def step(design, case, runs):

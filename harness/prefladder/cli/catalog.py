@@ -63,7 +63,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to pu
     kept = f", and kept {len(copies) - len(new)} that were there" if len(new) < len(copies) else ""
     print(f"Copied {len(new)} files into {folder}{kept}.")
     starter = folder / shipped.EVAL.name / "starter.yaml"
-    print(f"Start a new study from {starter}. Its 'pairing: cycles' needs the fewest prompts.")
+    print(f"Start a new study from {starter}.")
     print(
         "Pass your copies with --checkpoints and --study. In a study, a bare name means the shipped set, so "
         "give edited items and prompts by path, as in 'prompts: ../prompts/questions'."

@@ -47,7 +47,7 @@ class PairsPresentation(ChoicePresentation):
                 f"{ranged(list(sets), 'item')}{merged if len(blocks) < len(sets) else ''}"
             )
         if experiment.pairing == "cycles":
-            rings = f"its neighbours in {counted(experiment.rings, 'random ring')}"
+            rings = f"its neighbours in {counted(experiment.rings, 'random cycle')}"
             if items["category"].nunique() < 2:
                 return f"{each} was paired with {rings} through them all, drawn anew for each wording"
             anew = "" if experiment.is_dealt else ", drawn anew for each wording"
