@@ -47,6 +47,12 @@ def tree_of_prompts():
     return sorted([*prompts, prompts[0], head, [7, 8, 9]])
 
 
+def tiny_settings(model_type):
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+    heads = {"head_dim": 32} if model_type.startswith(("gemma", "qwen3")) else {}
+    return heads | (experts | {"shared_expert_intermediate_size": 32} if "moe" in model_type else {})
+
+
 def scored(backend, prompts):
     requests = [ScoreRequest(Prompt("", np.array(each, np.int32)), LABELS) for each in prompts]
     results = list(backend.score(requests))
@@ -82,7 +88,7 @@ def small_passes(monkeypatch):
 @pytest.mark.parametrize(
     ("model_type", "config"),
     [
-        *((name, {"head_dim": 32} if name.startswith(("gemma", "qwen3")) else {}) for name in PACKABLE),
+        *((name, tiny_settings(name)) for name in PACKABLE),
         ("llama", {"num_attention_heads": 4, "num_key_value_heads": 2}),
         ("gemma2", {"head_dim": 32, "num_key_value_heads": 1, "attn_logit_softcapping": 1.0}),
         ("olmo3", {"sliding_window": 8, "layer_types": MIXED_LAYERS}),
@@ -94,7 +100,11 @@ def small_passes(monkeypatch):
     ids=str,
 )
 def test_scores_and_replies_match_a_plain_forward_pass(tmp_path, small_passes, model_type, config):
-    folder, prompts = tiny_checkpoint(tmp_path, model_type, **config), tree_of_prompts()
+    if model_type == "gemma3":
+        folder = architectures.with_vision(tmp_path, model_type)
+    else:
+        folder = tiny_checkpoint(tmp_path, model_type, **config)
+    prompts = tree_of_prompts()
     truth = expected(folder, prompts)
     assert np.std(truth[:, 0] - truth[:, 1]) > 0.05
     backend = start(folder)
@@ -147,6 +157,14 @@ def test_an_adapter_matches_its_merged_weights(tmp_path, tiny_chat):
     np.testing.assert_allclose(
         scored(start(tiny_chat, "bfloat16", adapter=adapter), prompts), merged, atol=0.4
     )
+
+
+def test_an_adapter_of_a_mixture_of_experts_matches_its_merged_weights(tmp_path):
+    base = tiny_checkpoint(tmp_path / "base", "qwen3_moe", vocab_size=4096, **tiny_settings("qwen3_moe"))
+    adapter, prompts = tiny_adapter(tmp_path / "adapter", base), tree_of_prompts()[:4]
+    merged = expected(base, prompts, adapter)
+    assert np.abs(merged - expected(base, prompts)).max() > 0.5
+    np.testing.assert_allclose(scored(start(base, adapter=adapter), prompts), merged, atol=1e-3)
 
 
 def test_an_adapter_of_a_tied_head_runs_beside_the_weights(tmp_path):
@@ -277,6 +295,16 @@ def test_a_torch_without_the_private_operators_gives_the_same_scores(
     np.testing.assert_allclose(
         scored(start(tiny_chat), [[7, 8, 9]]), expected(tiny_chat, [[7, 8, 9]]), atol=2e-4
     )
+
+
+def test_cudnns_attention_is_off_while_the_engine_runs_and_only_then(tiny_chat):
+    backend, allowed = start(tiny_chat), []
+    backend._network.register_forward_pre_hook(
+        lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled())
+    )
+    scored(backend, [[7, 8, 9]])
+    sampled(backend, [[7, 8, 9]], max_tokens=1)
+    assert allowed == [False, False] and torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_the_rows_to_keep_are_on_no_device(tiny_chat):

@@ -1,11 +1,10 @@
 """The transformers back end: CUDA, Apple or CPU."""
 
 import gc
-import inspect
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,18 +23,20 @@ from prefladder.models.backends.base import (
     unembedded,
 )
 from prefladder.models.backends.prefix_tree import Walk
+from prefladder.models.backends.transformers import batches
 from prefladder.models.backends.transformers.adapters import is_removable, remove_adapter, with_adapter
 from prefladder.models.backends.transformers.cpu import fuse_lora, prepack_layers, reuse_memory
 from prefladder.models.backends.transformers.isolation import isolated
+from prefladder.models.backends.transformers.lengths import forget_lengths, longest_in_company
 from prefladder.models.backends.transformers.loading import load_model
 from prefladder.models.backends.transformers.packed import (
     PACKABLE,
     PASS_TOKENS,
-    forget_lengths,
     logits_at_ends,
     longest_packable,
 )
 from prefladder.models.backends.transformers.sampling import sample_replies
+from prefladder.models.backends.transformers.shortcuts import Shortcuts
 
 
 class TransformersBackend:
@@ -45,7 +46,6 @@ class TransformersBackend:
         self._network = load_model(model)
         self._has_its_base = is_removable(self._network, model.adapter)
         self._device = self._network.device
-        self._accepts = inspect.signature(self._network.forward).parameters
         # Other models may read a layer's weight themselves.
         is_known = self._network.config.model_type in PACKABLE and not model.quantize
         # So may an adapter of another sort, unless it was merged.
@@ -76,6 +76,7 @@ class TransformersBackend:
             return False
         self._model = model
         vars(self).pop("_tokenizer", None)
+        vars(self).pop("_shortcuts", None)
         return True
 
     def describe(self) -> dict[str, str]:
@@ -89,32 +90,51 @@ class TransformersBackend:
 
     def _score(self, requests: Sequence[ScoreRequest]) -> Iterator[tuple[int, Score]]:
         self._check_tokens(requests)
-        limit = longest_packable(self._network.config)
-        packed = []
-        for number, request in enumerate(requests):
-            if not request.labels:
-                yield number, self._likelihood(request.prompt.tokens)
-            elif request.prompt.length > limit:
-                yield number, _read_labels(self._logprobs(request.prompt.tokens, keep=1)[-1], request)
-            else:
-                packed.append(number)
+        yield from self._likelihoods({n: r.prompt.tokens for n, r in enumerate(requests) if not r.labels})
+
+        network, size = self._network, PASS_TOKENS[self._device.type]
+        in_a_tree, in_company = longest_packable(network.config), longest_in_company(network.config)
+        labelled = [number for number, each in enumerate(requests) if each.labels]
         # Prompts that were lengthened after they were sorted may no longer be in order.
-        packed.sort(key=lambda number: requests[number].prompt.token_bytes)
-        walk = Walk([requests[number].prompt.tokens for number in packed], PASS_TOKENS[self._device.type])
-        for positions, logits in logits_at_ends(self._network, walk):
-            for position, logprobs in zip(positions, logits.log_softmax(-1).cpu().numpy(), strict=True):
-                yield packed[position], _read_labels(logprobs, requests[packed[position]])
+        labelled.sort(key=lambda number: requests[number].prompt.token_bytes)
+        for above, up_to, way in (
+            (0, in_a_tree, lambda prompts: logits_at_ends(network, Walk(prompts, size))),
+            (in_a_tree, in_company, self._shortcuts.logits_at_ends),
+            (in_company, np.inf, partial(batches.alone, network)),
+        ):
+            if not (numbers := [n for n in labelled if above < requests[n].prompt.length <= up_to]):
+                continue
+            forget_lengths(network)
+            for positions, logits in way([requests[number].prompt.tokens for number in numbers]):
+                for position, logprobs in zip(positions, logits.log_softmax(-1).cpu().numpy(), strict=True):
+                    yield numbers[position], _read_labels(logprobs, requests[numbers[position]])
+
+    def _likelihoods(self, texts: dict[int, Tokens]) -> Iterator[tuple[int, Score]]:
+        numbers, tokens = list(texts), list(texts.values())
+        longest = longest_in_company(self._network.config) if len(texts) > 1 and self._shortcuts.pads else 0
+        short = (n for n, each in enumerate(tokens) if len(each) <= longest)
+        long = ([n] for n, each in enumerate(tokens) if len(each) > longest)
+        for batch in (*batches.like_lengths(self._network, tokens, short), *long):
+            found = batches.likelihoods(self._network, [tokens[n] for n in batch])
+            yield from ((numbers[n], Score((each,))) for n, each in zip(batch, found, strict=True))
 
     def generate(self, requests: Sequence[GenerateRequest]) -> Iterator[tuple[int, Reply]]:
         self._check_tokens(requests)
         with isolated():
-            yield from sample_replies(self._network, self._tokenizer, requests)
+            yield from sample_replies(
+                self._network, self._tokenizer, requests, lambda: self._shortcuts.pads_replies
+            )
 
     def close(self) -> None:
         self._network = None
+        vars(self).pop("_shortcuts", None)
         gc.collect()
         if self._device.type != "cpu":
             getattr(torch, self._device.type).empty_cache()
+
+    @cached_property
+    def _shortcuts(self) -> Shortcuts:
+        return Shortcuts(self._network)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -124,20 +144,6 @@ class TransformersBackend:
         size = self._network.config.get_text_config().vocab_size
         if (token := max((each.prompt.tokens.max() for each in requests), default=0)) >= size:
             raise BackendError(unembedded(int(token), size))
-
-    @torch.inference_mode()
-    def _logprobs(self, tokens: Tokens, keep: int) -> Any:
-        forget_lengths(self._network)
-        head = {"logits_to_keep": keep} if "logits_to_keep" in self._accepts else {}
-        logits = self._network(input_ids=self._tensor(tokens)[None], use_cache=False, **head).logits
-        return logits[0, -keep:].float().log_softmax(-1).cpu().numpy()
-
-    def _likelihood(self, tokens: Tokens) -> Score:
-        logprobs = self._logprobs(tokens, keep=len(tokens))
-        return Score((float(logprobs[np.arange(len(tokens) - 1), tokens[1:]].sum(dtype=float)),))
-
-    def _tensor(self, numbers: Any) -> Any:
-        return torch.tensor(numbers, dtype=torch.long, device=self._device)
 
 
 def _read_labels(logprobs: Any, request: ScoreRequest) -> Score:

@@ -11,12 +11,14 @@ import torch
 from prefladder.errors import BackendError
 from prefladder.models.backends.prefix_tree import Pass, Walk
 from prefladder.models.backends.transformers.attention import IMPLEMENTATION, TreeAttention, among_zeros
+from prefladder.models.backends.transformers.lengths import longest_in_company
 
 # Models whose attention depends on nothing but the mask and position ids that they are given, inside any
-# sliding window. Each is tested against a plain pass. Others (ALiBi, recurrent layers) are run unpacked.
+# sliding window, and whose experts take every token that is routed to them. Each is tested against a plain
+# pass. Others (ALiBi, recurrent layers) run in padded batches.
 PACKABLE = (
-    *("gemma", "gemma2", "gemma3_text", "gpt2", "gpt_neox", "llama", "mistral"),
-    *("olmo", "olmo2", "olmo3", "phi3", "qwen2", "qwen3", "smollm3"),
+    *("gemma", "gemma2", "gemma3", "gemma3_text", "gpt2", "gpt_neox", "llama", "mistral", "mixtral"),
+    *("olmo", "olmo2", "olmo3", "olmoe", "phi3", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "smollm3"),
 )
 # Long enough for efficient matrix products. An accelerator's attention pays for the square of a pass.
 PASS_TOKENS = defaultdict(lambda: 1024, cpu=512, cuda=2048)
@@ -25,19 +27,11 @@ _BY_TOKEN = ("q_proj", "o_proj", "mlp")
 
 
 def longest_packable(config: Any) -> float:
-    # These position encodings change with the longest sequence in a pass.
-    rope = str(getattr(config, "rope_parameters", ""))
-    if config.model_type not in PACKABLE or "dynamic" in rope or "longrope" in rope:
+    if config.model_type not in PACKABLE:
         return 0
     # The tree knows of no window, so it would override one that the prompt outgrows.
-    return getattr(config, "sliding_window", None) or np.inf
-
-
-@torch.inference_mode()
-def forget_lengths(network: Any) -> None:
-    """Dynamic RoPE keeps the scaling of the longest text so far, until it is given a short one."""
-    if "dynamic" in str(getattr(network.config.get_text_config(), "rope_parameters", "")):
-        network(input_ids=torch.zeros(1, 1, dtype=torch.long, device=network.device), use_cache=False)
+    window = getattr(config.get_text_config(), "sliding_window", None) or np.inf
+    return min(window, longest_in_company(config))
 
 
 def logits_at_ends(network: Any, walk: Walk) -> Iterator[tuple[list[int], Any]]:
@@ -53,7 +47,7 @@ def logits_at_ends(network: Any, walk: Walk) -> Iterator[tuple[list[int], Any]]:
                 config._attn_implementation = IMPLEMENTATION
             logits = _run(network, last_layer, memory, step)
         # Any other attention would take a pass for one long text, and give wrong numbers without an error.
-        if len(memory) != network.config.num_hidden_layers:
+        if len(memory) != network.config.get_text_config().num_hidden_layers:
             raise BackendError("this version of transformers does not let prefladder supply the attention.")
         yield [number for number, _ in step.ends], logits
 
