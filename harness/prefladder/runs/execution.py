@@ -110,11 +110,17 @@ def added_tokens(requests: Sequence[Request]) -> list[int]:
 
 def workload(requests: Sequence[Request], context: int | None, added: Sequence[int] = ()) -> Workload:
     replies = [_most_sampled(request, context) for request in requests]
-    longest = max(
-        each.prompt.length + max(reply, 1) + each.rendered.overhang
-        for each, reply in zip(requests, replies, strict=True)
-    )
+    longest = max(map(_reach, requests, replies))
     return Workload(longest, sum(added or added_tokens(requests)), sum(replies))
+
+
+def reach(request: Request, context: int | None) -> int:
+    """The most tokens that a prompt and its answer can come to."""
+    return _reach(request, _most_sampled(request, context))
+
+
+def _reach(request: Request, reply: int) -> int:
+    return request.prompt.length + max(reply, 1) + request.rendered.overhang
 
 
 def costs(requests: Sequence[Request], context: int | None, added: Sequence[int] = ()) -> list[int]:

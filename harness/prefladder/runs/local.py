@@ -22,6 +22,7 @@ from prefladder.models.weights.files import locate
 from prefladder.models.weights.loadable import check_loadable
 from prefladder.models.weights.sources import Sources, matching
 from prefladder.progress import notice, progress_bar
+from prefladder.runs import corrections
 from prefladder.runs.execution import added_tokens, costs, execute, read_finite, workload
 from prefladder.runs.store import pace
 from prefladder.runs.store.records import Keep
@@ -92,6 +93,11 @@ class LocalCheckpoint:
             f"what you want to measure, give {self.name} 'differs_in: quantisation'."
         )
 
+    @property
+    def correction(self) -> corrections.Correction | None:
+        overrides = self.settings.engine_options.get("hf_overrides", {}) if self.backend == "vllm" else {}
+        return corrections.for_local(self.files.config | overrides, self.backend, self.dtype)
+
     def provenance(self) -> Provenance:
         model, adapter = self.files.model, self.files.adapter
         return Provenance(
@@ -104,6 +110,7 @@ class LocalCheckpoint:
             quantize=self.quantize,
             stored_quantization=self.files.stored_quantization,
             engine_options=self.settings.numeric_options if self.backend == "vllm" else {},
+            correction=correction.name if (correction := self.correction) else None,
         )
 
     def record(

@@ -18,7 +18,7 @@ from prefladder.models.prompting.tokenizer import tokenizer_hash
 from prefladder.models.weights.files import keep_template, locate
 from prefladder.models.weights.loadable import check_adapter, check_merged, check_trained, check_vocabulary
 from prefladder.progress import notice
-from prefladder.runs.execution import Urgent
+from prefladder.runs.execution import Urgent, reach
 from prefladder.runs.first_answers import FirstAnswers
 from prefladder.runs.local import LocalCheckpoint
 from prefladder.runs.preparation import Preparation
@@ -60,6 +60,14 @@ class Recording:
     def check(self) -> None:
         """Raises UserError if the checkpoint cannot be run here."""
         (runnable := self.runnable()).check()
+        # Not asked again in place: that costs money, and if the model is gone its results would be too.
+        if self.checkpoint.served and self._uncorrected():
+            raise UserError(
+                "an earlier release stored its answers, without checking that its server ran this model "
+                "and read each prompt whole. To ask again, run into a new --out with "
+                f"--reuse {self.folder.path}, which copies the other checkpoints' records. "
+                "This folder's results still open."
+            )
         self._check_comparable()
         self.preparation.check(self.checkpoint)
         if isinstance(runnable, LocalCheckpoint):
@@ -157,8 +165,24 @@ class Recording:
         """The keys of the records that this checkpoint, as it is now, has already made."""
         earlier = self._earlier()
         if earlier is None or self.provenance().digest != earlier.provenance.digest:
-            return set()
+            return self._sound_keys()
         return self.folder.finished_keys(earlier)
+
+    def _uncorrected(self) -> Binding | None:
+        """Its binding, if that is to records from before a correction."""
+        earlier = self._earlier()
+        if earlier is None or not self.folder.records(earlier).exists():
+            return None
+        return earlier if self.provenance().corrects(earlier.provenance) else None
+
+    def _sound_keys(self) -> set[str]:
+        """Of its records from before a correction, those that the fault could not touch."""
+        if self.checkpoint.served or (earlier := self._uncorrected()) is None:
+            return set()
+        local, requests = self._local(self.checkpoint), self.preparation.requests(self.checkpoint)
+        assert local.correction is not None
+        limit, context = local.correction.sound_up_to, self.preparation.renderer(self.checkpoint).context
+        return {r.key for r in requests if reach(r, context) <= limit} & self.folder.finished_keys(earlier)
 
     def has_other_weights(self) -> bool:
         """Whether its folder's weights were replaced. Those that were only removed keep their records."""
@@ -184,10 +208,19 @@ class Recording:
             return
         if (now := self.provenance()).digest == earlier.provenance.digest:
             return
-        notice(
-            f"{self.checkpoint.name}: its weights, back end or precision differ from its earlier records', "
-            "so it starts afresh. Those records stay on disk, and are never mixed with these."
-        )
+        if now.corrects(earlier.provenance):
+            sound = self._sound_keys()
+            # Even if there is none, since "auto" keeps the back end and dtype only of a folder that exists.
+            copy_records(self.folder.records(earlier), self.folder.records_of(now), sound)
+            notice(
+                f"{self.checkpoint.name}: its records are from before a correction to prefladder "
+                f"({now.correction}). {len(sound):,} still count, and the rest are made again."
+            )
+        else:
+            notice(
+                f"{self.checkpoint.name}: its weights, back end or precision differ from its earlier "
+                "records', so it starts afresh. Those records stay on disk, and are never mixed with these."
+            )
         self.folder.discard_annotations()
         unbound = earlier.model_copy(update={"provenance": now, "inputs": ""})
         self.folder.save_binding(self.checkpoint.name, unbound)

@@ -71,6 +71,8 @@ class Reuse:
             return "it has not scored the weights of any checkpoint that lacks records"
         if any(ours.digest == theirs.digest for ours, theirs in alike):
             return "it has the same weights, but not the missing prompts: the study or the template differs"
+        if any(ours.corrects(theirs) for ours, theirs in alike):
+            return "it has the same weights, but from before a correction to prefladder"
         ours, theirs = alike[0]
         weights = theirs.adapter or theirs.model
         return f"it ran {weights} with {_engine(theirs)}, and this run has {_engine(ours)}"

@@ -19,6 +19,7 @@ from prefladder.models.backends.served.model import TOP_LOGPROBS, Route, ServedM
 from prefladder.models.backends.settings import RunSettings
 from prefladder.models.prompting.renderer import Renderer
 from prefladder.progress import notice, progress_bar
+from prefladder.runs import corrections
 from prefladder.runs.execution import execute
 from prefladder.runs.store.records import Keep
 from prefladder.runs.store.run import Provenance
@@ -101,6 +102,7 @@ class ServedCheckpoint:
             provider=model.route.provider,
             reasoning=reasoning,
             reasons=model.reasons,
+            correction=None if checkpoint.on_openrouter else corrections.CHECKED_ANSWERS.name,
         )
 
     def record(self, missing: Sequence[Request], renderer: Renderer, keep: Keep) -> None:

@@ -40,13 +40,20 @@ class Provenance(BaseModel, frozen=True):
     provider: str | None = None
     reasoning: dict[str, Any] | None = None
     reasons: bool = False
+    # Where an earlier release may have made wrong records for this checkpoint, the name of what was mended.
+    correction: str | None = None
 
     @property
     def digest(self) -> str:
         """Names the folder of its records. Local weights are the same under any name."""
         model = self.model if self.backend not in ("vllm", "transformers") else None
         made = [model, self.weights, self.adapter_weights, self.backend, self.dtype, self.quantize]
-        return digest([*made, *self.engine_options.items()])
+        return digest([*made, *self.engine_options.items(), *filter(None, [self.correction])])
+
+    def corrects(self, earlier: "Provenance") -> bool:
+        """Whether the two differ only in that the earlier records were made before this correction."""
+        uncorrected = self.model_copy(update={"correction": None})
+        return bool(self.correction) and uncorrected.digest == earlier.digest
 
 
 @dataclass(frozen=True)
