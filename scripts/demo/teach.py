@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from prefladder.cli.threads import set_thread_defaults
+
 sys.path.append(str(Path(__file__).parents[1] / "trl_ladder"))
 
 from lessons import TOPICS, TRAINING, both_orders, gibberish, requests_on
@@ -28,6 +30,7 @@ def main() -> None:
     folder = parser.parse_args().folder
     print(f"This demo fine-tunes {BASE} to prefer {TOPIC}, and then measures it on requests it never saw.")
     if not folder.exists():
+        set_thread_defaults()
         # The folder appears only when the adapter is whole.
         teach().save_pretrained(unfinished := folder.with_suffix(".partial"))
         unfinished.rename(folder)

@@ -17,6 +17,7 @@ from typing import Annotated, Any
 import typer
 
 from prefladder.cli import annotate, catalog, check_gpu, corpus, fit, plan, power, results, run, submit
+from prefladder.cli.threads import set_thread_defaults
 from prefladder.errors import DEBUG_VARIABLE, BackendError, UserError, is_debugging
 from prefladder.redaction import without_keys
 
@@ -124,6 +125,7 @@ GC_THRESHOLD = 100_000
 
 
 def main() -> None:
+    set_thread_defaults()
     # Batch jobs often have an ASCII locale, and a table is UTF-8 wherever it is printed.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     gc.set_threshold(GC_THRESHOLD)
