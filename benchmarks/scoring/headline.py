@@ -49,7 +49,7 @@ def main() -> int:
             print(
                 f"{best.contender}: {side.size.blocks} items a category and {side.size.wordings} wordings "
                 f"(±{side.half_width:.1f} Elo by `power`), {side.prompts:,} prompts: {seconds[-1]:,.0f} s, "
-                f"from {best.share / side.multiple:.2%} of its tokens and {started.seconds:.0f} s of start-up.",
+                f"from {best.share / side.multiple:.2%} of its tokens; start-up {started.seconds:.0f} s.",
                 flush=True,
             )
     print(f"Speed-up: {seconds[1] / seconds[0]:.1f}×")
