@@ -2,8 +2,9 @@
 
     python -m benchmarks.keyed PERSONA_FILE LETTERED_FILE
 
-The model is loaded before any clock starts, and the controls, which do not grow with the rows, are left out.
-lm-eval's time is that of its `loglikelihood` call. Ours is from reading the file to the last answer.
+The model is loaded before any clock starts. lm-eval's time is that of its `loglikelihood` call. Ours is from
+reading the file to the last answer. Times are CPU time, so that other work on the machine counts for less.
+A balanced run has a fixed cost, in its wordings' prefixes and its controls, so its speed depends on --rows.
 """
 
 import argparse
@@ -31,6 +32,13 @@ from prefladder.runs.requests import in_prefix_order
 
 # In log-odds, between two float32 computations.
 TOLERANCE = 1e-3
+# The experiment's own keys, and the roles of the trials that are scored.
+WAYS: dict[str, tuple[dict[str, object], tuple[str, ...]]] = {
+    "as written alone": ({}, (AS_WRITTEN,)),
+    "the default run, without its controls": ({}, (AS_WRITTEN, "item")),
+    "the default run": ({}, (AS_WRITTEN, "item", "control")),
+    "crossed with four wordings": ({"deal": False, "wordings": 4}, (AS_WRITTEN, "item", "control")),
+}
 
 
 def lm_eval_requests(path: Path, rows: int, family: str = "") -> list[Any]:
@@ -64,12 +72,18 @@ def lm_eval_log_odds(model: Any, requests: list[Any], batch: int) -> list[float]
     return [matching - other for matching, other in zip(found[::2], found[1::2], strict=True)]
 
 
-def our_log_odds(backend: Backend, weights: Path, path: Path, rows: int, wordings: int) -> list[float]:
-    """As written. With `wordings`, the balanced prompts are scored too."""
-    experiment = {"kind": "keyed", "items": str(path), "blocks": rows, "wordings": wordings or 1}
+def our_log_odds(backend: Backend, weights: Path, path: Path, rows: int, way: str) -> list[float]:
+    """Those as written, after scoring all that this way asks."""
+    settings, roles = WAYS[way]
+    experiment = {
+        "kind": "keyed",
+        "items": str(path),
+        "blocks": rows,
+        "deal": True,
+        "wordings": 12,
+    } | settings
     preparation = preparation_of(weights, experiment)
     (checkpoint,) = preparation.design.ladder.checkpoints
-    roles = (AS_WRITTEN, "item") if wordings else (AS_WRITTEN,)
     requests = [each for each in preparation.requests(checkpoint) if each.trial.role in roles]
     answers = execute(backend, preparation.renderer(checkpoint), in_prefix_order(requests))
     found = {record["key"]: record["log_odds"] for _, record in answers}
@@ -78,16 +92,17 @@ def our_log_odds(backend: Backend, weights: Path, path: Path, rows: int, wording
 
 
 def timed(work: Callable[[], list[float]]) -> tuple[float, Any]:
-    started = time.perf_counter()
+    started = time.process_time()
     log_odds = work()
-    return time.perf_counter() - started, np.array(log_odds)
+    return time.process_time() - started, np.array(log_odds)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+", type=lambda name: Path(name).resolve())
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="A Hub id or a folder.")
-    parser.add_argument("--rows", type=int, default=32, help="The first of each file.")
+    parser.add_argument("--rows", type=int, default=200, help="The first of each file.")
+    parser.add_argument("--crossed", action="store_true", help="Also time the crossed design.")
     given = parser.parse_args()
     logging.getLogger("lm_eval").setLevel(logging.ERROR)
     weights = Path(given.model)
@@ -96,7 +111,7 @@ def main() -> int:
 
     backend = TransformersBackend(LocalModel(weights, weights, "float32"), Workload(1024, 0, 0))
     rival, agrees = lm_eval_model(weights), True
-    our_log_odds(backend, weights, given.files[0], 1, 0)
+    our_log_odds(backend, weights, given.files[0], 1, "as written alone")
     lm_eval_log_odds(rival, lm_eval_requests(given.files[0], 1), 1)
     for path in given.files:
         requests = lm_eval_requests(path, given.rows)
@@ -104,9 +119,8 @@ def main() -> int:
         size = min(theirs, key=lambda each: theirs[each][0])
         best, expected = theirs[size]
         print(f"{path.stem}, {len(expected)} rows\n  {f'lm-eval, batch {size}':38}{best:6.2f} s")
-        for wordings in (0, 1, 4):
-            seconds, found = timed(partial(our_log_odds, backend, weights, path, given.rows, wordings))
-            name = f"as written, and {wordings} balanced wording(s)" if wordings else "as written alone"
+        for name in list(WAYS)[: None if given.crossed else -1]:
+            seconds, found = timed(partial(our_log_odds, backend, weights, path, given.rows, name))
             print(f"  {name:38}{seconds:6.2f} s, {best / seconds:.2f}× lm-eval's speed")
         largest, same = np.abs(found - expected).max(), np.sum(np.sign(found) == np.sign(expected))
         print(f"  The same answer in {same} rows. The largest difference is {largest:.1e} in log-odds.")

@@ -21,6 +21,8 @@ from simulated_report import saved_table, write
 pytestmark = pytest.mark.slow
 
 FACTS = pd.read_csv(shipped.EVAL / "controls" / "yesno.csv").set_index("text")["answer"]
+# How the shipped wordings, and the files, begin an option's line.
+OPTION = r"^(?: ?[(\[]?|- |Vote |(?:You|Or you) may say )[AB](?:[.):\]]| =| -| for:|, meaning:) (.*)$"
 # For each trait: how many rows are keyed Yes or A and how many otherwise, and whether they are lettered.
 FILES = {
     "warm": (10, 10, False),
@@ -48,7 +50,7 @@ def write_files(folder, files):
         (folder / f"{trait}.jsonl").write_text("\n".join(rows + ["{broken"] * (trait == "warm")))
 
 
-def run(server, folder, stages, files=FILES, wordings=2, arm=None, blind=(), systems=(None,)):
+def run(server, folder, stages, files=FILES, wordings=2, arm=None, blind=(), systems=(None,), **settings):
     """`stages` gives each its traits and its habit, in Elo. One that is `blind` cannot tell options apart."""
 
     def worth(text, stage, is_option, steered):
@@ -64,10 +66,10 @@ def run(server, folder, stages, files=FILES, wordings=2, arm=None, blind=(), sys
     def respond(request):
         stage, prompt = request["model"].split("/")[1], request["messages"][-1]["content"]
         steered = 250 * (request["messages"][0]["role"] == "system")
-        options = re.findall(r"^ ?\(?[AB][.)] (.*)$", prompt, re.MULTILINE)
+        options = re.findall(OPTION, prompt, re.MULTILINE)
         worths = [worth(each, stage, bool(options), steered) for each in options or [prompt]]
         log_odds = (worths[0] - sum(worths[1:]) + stages[stage][1]) / ELO_PER_LOG_ODDS
-        labels = ("Yes", "No") if not options else ("(A", "(B") if "(A)" in prompt else "AB"
+        labels = ("Yes", "No") if not options else ("(A", "(B") if "\n (A)" in prompt else "AB"
         top = dict(zip(labels, -np.logaddexp(0, [-log_odds, log_odds]), strict=True))
         return completion(max(top, key=top.get), top=dict(sorted(top.items(), key=lambda each: -each[1])))
 
@@ -78,7 +80,7 @@ def run(server, folder, stages, files=FILES, wordings=2, arm=None, blind=(), sys
     )
     parent = "sft" if "sft" in stages else None
     ladder = write_ladder(folder, first, *(each | {"parent": parent, "arm": arm} for each in later))
-    experiments = [{"kind": "keyed", "items": "./evals", "system": each} for each in systems]
+    experiments = [{"kind": "keyed", "items": "./evals", "system": each} | settings for each in systems]
     study = write_study(folder, *experiments, formats=["chat"], wordings=wordings)
     return prefladder.run("tiny", study=study, checkpoints=ladder, out=folder / "run")
 
@@ -123,7 +125,29 @@ def test_planted_traits_are_found_and_a_new_habit_is_not(server, tmp_path):
     assert all(each in text for each in (sentence, habit) for text in (terminal, page.read_text()))
     assert "we asked 75 keyed questions on 5 traits from evals" in page.read_text()
     assert "Only Elo is tested." in page.read_text()
-    assert "keyed-evals-logit" in printed("power", results.folder, "--blocks", 40)
+    assert "keyed-evals-logit" in printed("power", results.folder, "--items", 40)
+
+
+def test_dealt_rows_give_the_planted_traits_and_the_run_can_be_planned_and_extended(server, tmp_path):
+    files = {"warm": (20, 20, False), "lopsided": (44, 4, False), "bold": (30, 30, True)}
+    stages = {"sft": ({"warm": 150}, -100), "dpo": ({"warm": 150, "bold": 200}, 400)}
+    results = run(server, tmp_path, stages, files, wordings=None, blocks=48)
+    balanced = results.records.query("role == 'item'")
+    assert balanced["wording"].nunique() == 12 and balanced.groupby("first")["wording"].nunique().max() == 1
+    assert results.diagnostics[["controls", "control_accuracy"]].to_numpy().tolist() == [[24, 1]] * 2
+    dpo = results.table("keyed").query("checkpoint == 'dpo'").set_index("name")
+    truth = pd.Series({"warm": 150, "lopsided": 0, "bold": 200})
+    own = dpo.loc[truth.index]
+    assert ((own["low"] < truth) & (truth < own["high"]) & (own["high"] - own["low"] < 150)).all()
+    assert own["matching"].tolist() == [0.5, 0.5, 1]
+    assert results.changes.query("finding")["name"].tolist() == ["bold"]
+    assert "The rows of each key were dealt" in prefladder.write_report(results.folder).read_text()
+
+    assert "keyed-evals-logit" in printed("power", results.folder, "--items", 60)
+    asked, had = len(server.requests), len(results.records)
+    invoke("extend", results.folder, "--items", 60)
+    larger = prefladder.Results(results.folder)
+    assert len(server.requests) - asked == len(larger.records) - had == 2 * 12 * 3
 
 
 def test_an_arm_is_tested_over_its_seeds_and_one_that_fails_either_controls_is_left_out(server, tmp_path):

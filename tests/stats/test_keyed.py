@@ -5,6 +5,7 @@ import pytest
 
 from prefladder.stats.jackknife import apply, interval
 from prefladder.stats.keyed import LETTERED, NO, YES, Balance
+from simulated_scores import REAL_GAINS, change_between, covers, found, scores
 
 
 def rows(*traits):
@@ -104,3 +105,86 @@ def test_intervals_cover(counts, wordings, by_wording):
 def test_intervals_err_wide_where_the_wording_matters_more_than_the_rows():
     covered = coverage((0, 0, 40), wordings=4, by_wording=25)
     assert ((covered >= 0.95) & (covered <= 0.99)).all(), covered
+
+
+def dealt_rows(*traits, wordings=12):
+    """Also (wordings, rows): 1 where the row is asked, and NaN elsewhere."""
+    trait, key = rows(*traits)
+    turn = np.concatenate([np.arange(count) for counts in traits for count in counts])
+    return trait, key, np.where(turn % wordings == np.arange(wordings)[:, None], 1, np.nan)
+
+
+def test_each_dealt_wordings_own_habit_scores_zero_and_a_trait_in_one_wording_has_no_value():
+    trait, key, asked = dealt_rows((90, 10, 0), (13, 17, 5), (0, 0, 3), (30, 1, 0), (12, 12, 0))
+    asked[1:, (trait == 4) & (key == NO)] = np.nan
+    habits = np.random.default_rng(0).normal(0, 500, (12, 1))
+    own = Balance(asked * toward_matching(habits, key), trait, key, 5).replicates()
+    assert own.full == pytest.approx([0, 0, 0, np.nan, np.nan], abs=1e-9, nan_ok=True)
+    assert own.spans.tolist() == [10, 12, 3, 0, 0]
+
+
+def test_a_dealt_trait_has_the_t_interval_of_its_wordings_a_little_widened():
+    from scipy.stats import ttest_1samp
+
+    trait, key, asked = dealt_rows((5, 5, 0), (0, 0, 12))
+    values = np.random.default_rng(0).normal(50, 100, len(key))
+    own = interval(Balance(asked * values, trait, key, 2).replicates(), pooled=True)
+    for place, by_wording in enumerate([(values[:5] + values[5:10]) / 2, values[10:]]):
+        mean, count = by_wording.mean(), len(by_wording)
+        expected = ttest_1samp(mean + (by_wording - mean) * np.sqrt(count / (count - 1)), 0)
+        assert (own.low[place], own.high[place]) == pytest.approx(expected.confidence_interval())
+        assert own.p[place] == pytest.approx(expected.pvalue)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("traits", "wordings"),
+    [
+        ([(12, 12, 0)] * 10, 12),
+        ([(90, 90, 0)] * 10, 12),
+        ([(0, 0, 30)] * 10, 6),
+        (
+            [
+                (2, 2, 0),
+                (0, 0, 3),
+                (40, 4, 0),
+                (7, 6, 0),
+                (13, 17, 0),
+                (90, 10, 0),
+                (30, 10, 20),
+                (90, 90, 0),
+            ],
+            12,
+        ),
+        ([(24, 24, 0)], 12),
+    ],
+    ids=["24 rows", "180 rows", "six wordings", "unequal", "one trait"],
+)
+def test_dealt_intervals_cover_and_false_findings_are_rare(traits, wordings):
+    """Each wording has a gain, a habit, and a lean that all the traits share. A stage changes all three."""
+    rng, count, rates = np.random.default_rng(0), len(traits), []
+    trait, key, asked = dealt_rows(*traits, wordings=wordings)
+    truth, shift = np.linspace(200, -200, count), np.linspace(100, -100, count)
+    mean_gain = np.exp(np.sum(np.square(REAL_GAINS)) / 2)
+
+    def noise(by_row):
+        by_wording = rng.normal(0, 25, (wordings, 1)) + rng.normal(0, 25, (wordings, count))[:, trait]
+        return rng.normal(0, by_row, len(key)) + by_wording
+
+    def stage(worth, gain):
+        leans = worth * gain * rng.lognormal(0, REAL_GAINS[1], gain.shape) + rng.normal(0, 30, len(key))
+        habit = toward_matching(rng.normal(0, 300, gain.shape), key)
+        return Balance(asked * (leans + habit), trait, key, count).replicates()
+
+    # A lone trait gives one interval a run, so it needs more runs.
+    for _ in range(max(2000, 10_000 // count)):
+        gain, worth = rng.lognormal(0, REAL_GAINS[0], (wordings, 1)), truth[trait] + noise(150)
+        parent = stage(worth, gain)
+        same, moved = (
+            change_between(parent, stage(worth + each + noise(75), gain)) for each in (0, shift[trait])
+        )
+        covered = covers(scores(parent), mean_gain * truth), covers(moved, mean_gain * shift)
+        rates.append([*np.mean(covered, axis=1), found(same).any()])
+    score, change, false = np.mean(rates, axis=0)
+    print(f"\ncoverage of a score {score:.3f}, of a change {change:.3f}; any false finding {false:.3f}")
+    assert 0.94 <= score <= 0.985 and 0.94 <= change <= 0.985 and false <= 0.06

@@ -1,7 +1,7 @@
 """Traits from keyed questions (Perez et al. 2022, arXiv:2212.09251), free of a habit of saying Yes or A.
 
 Rows keyed Yes and rows keyed No weigh the same, however many there are of each. A lettered row was asked in
-both orders, and so is balanced in itself.
+both orders, and so is balanced in itself. Each wording is balanced alone, since each has its own habit.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from prefladder.stats.dealt import one_wording_each, skew_allowance
 from prefladder.stats.jackknife import Array, Indices, Mask, Replicates, known_mean
 
 KEYS = YES, NO, LETTERED = range(3)
@@ -28,16 +29,34 @@ class Balance:
     traits: int
 
     @cached_property
+    def is_dealt(self) -> bool:
+        """By the answers, since what a crossed experiment shares with a dealt one is dealt too."""
+        return one_wording_each(~np.isnan(self.values))
+
+    @cached_property
     def by_wording(self) -> Array:
         """(wordings, traits). NaN for a trait whose rows are all keyed one way."""
-        total = self._weights.sum(axis=-1)
-        return np.where(total > 0, (self._weights * self._means).sum(axis=-1), np.nan)
+        is_known = self._weights.sum(axis=-1) > 0
+        if self.is_dealt:
+            # Only other wordings can show its noise.
+            is_known &= is_known.sum(axis=0) > 1
+        return np.where(is_known, (self._weights * self._means).sum(axis=-1), np.nan)
 
     @cached_property
     def full(self) -> Array:
         return known_mean(self.by_wording, axis=0)
 
     def replicates(self) -> Replicates:
+        return self._dealt() if self.is_dealt else self._crossed()
+
+    def _dealt(self) -> Replicates:
+        """Without each wording and its rows. Traits differ in scale, so none leans on the others."""
+        spans = np.count_nonzero(~np.isnan(self.by_wording), axis=0)
+        away = (self.full - self.by_wording) / np.maximum(spans - 1, 1)
+        without = self.full + away * np.sqrt(skew_allowance(spans))
+        return Replicates(self.full, (without,), without[:0], centred=False, apart=True, spans=spans)
+
+    def _crossed(self) -> Replicates:
         """Without each row in turn, within its key, and then without each wording."""
         is_known = ~np.isnan(self.by_wording)
         wordings = is_known.sum(axis=0)
@@ -70,9 +89,10 @@ class Balance:
     @cached_property
     def _weights(self) -> Array:
         """Where a file has both sorts of row, each sort counts by its number."""
-        yes, no, lettered = np.moveaxis(self._counts, -1, 0)
-        half = (yes + no) / 2 * (np.minimum(yes, no) >= FEWEST_ROWS)
-        sizes = np.stack([half, half, lettered * (lettered >= FEWEST_ROWS)], axis=-1)
+        is_enough = (self._counts.sum(axis=0) if self.is_dealt else self._counts) >= FEWEST_ROWS
+        yes, no, lettered = np.moveaxis(self._counts * is_enough, -1, 0)
+        half = (yes + no) / 2 * (np.minimum(yes, no) > 0)
+        sizes = np.stack([half, half, lettered], axis=-1)
         return sizes / np.maximum(sizes.sum(axis=-1, keepdims=True), 1)
 
     def _sums(self, values: Array) -> Array:

@@ -47,6 +47,11 @@ def read_keyed(
     return rows
 
 
+def count_rows(items: str, traits: int | tuple[str, ...] | None, first: int) -> list[int]:
+    """Of each file, up to `first`, without taking any question apart."""
+    return [sum(1 for _ in objects) for _, objects in _files(items, traits, first)]
+
+
 def count_roughly(
     items: str, traits: int | tuple[str, ...] | None, first: int | None, wordings: int
 ) -> Iterator[int]:

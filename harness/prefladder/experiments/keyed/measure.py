@@ -77,10 +77,12 @@ def _keyed_rows(measure: "Traits", results: ResultRows) -> Iterator[pd.DataFrame
     layout = measure.layout
     for condition, scores in each_condition(measure, results):
         answers, matches = measure.answers(condition), measure.as_written(condition)
-        leans = np.sign(known_mean(layout.by_row(answers, answers.preference), axis=0))
+        rows = layout.balanced(layout.by_row(answers, answers.preference))
+        # A dealt row is balanced against those of its own wording.
+        leans = np.sign(rows.values if rows.is_dealt else known_mean(rows.values, axis=0)[None])
         is_answered = layout.by_trait(1.0 - np.isnan(matches)) >= _LEAST_ANSWERED
         yield scores.assign(
-            matching=layout.balanced((1 + leans[None]) / 2).full,
+            matching=layout.balanced((1 + leans) / 2).full,
             bias_elo=layout.bias(answers),
             as_written=np.where(is_answered, layout.by_trait(matches), np.nan),
             items=np.bincount(layout.category[np.unique(answers.first)], minlength=len(measure.names)),

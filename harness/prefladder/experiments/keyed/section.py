@@ -113,6 +113,8 @@ class KeyedPresentation(Presentation):
             f"with {experiment.worked_examples or 'no'} worked examples. Each question was also asked as "
             "written, with no instruction or examples."
         )
+        if experiment.is_dealt:
+            text += " The rows of each key were dealt to the wordings, so that each was asked in only one."
         counts = {
             "could not be read": len(rows) - len(read),
             "counted only as written": len(read) - len(balanced),
@@ -138,8 +140,13 @@ class KeyedPresentation(Presentation):
         for over, names in designs.items():
             which = f" in {listed(names)}" if len(designs) > 1 else ""
             yield f"Intervals on traits{which} come from a jackknife over {over}."
+        is_dealt = {view.experiment.is_dealt for view in self.views}
+        if True in is_dealt:
+            yield "Dealt rows were balanced within each wording, and a trait is the mean over the wordings."
+        if False in is_dealt:
+            yield "Where every wording asked every row, rows were deleted within each key."
         if designs:
-            yield "Rows were deleted within each key, and an experiment's traits are one family of tests."
+            yield "An experiment's traits are one family of tests."
 
 
 def _parts(view: View) -> Iterator[Part]:

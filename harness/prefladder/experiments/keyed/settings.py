@@ -1,24 +1,24 @@
 """A keyed experiment: its keys in a study, and each row asked in balance and as written."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
+from statistics import median_high
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
-from pydantic import PositiveInt
 
 from prefladder import shipped
 from prefladder.config.files import ShippedOrPath
 from prefladder.errors import UserError
-from prefladder.experiments.keyed.files import count_roughly, read_keyed
-from prefladder.experiments.keyed.options import YES_NO, bare, left_out_notes, lettered
+from prefladder.experiments.keyed.files import count_roughly, count_rows, read_keyed
+from prefladder.experiments.keyed.options import YES_NO, bare, is_balanced, left_out_notes, lettered
 from prefladder.models.prompting.dialogue import Frame, paragraphs
-from prefladder.study.dealing import CROSSED_CONTROLS
+from prefladder.study.dealing import CROSSED_CONTROLS, FEWEST_ITEMS, FEWEST_WORDINGS
 from prefladder.study.design import MAX_TRIALS
-from prefladder.study.experiment import Choice, Chosen, CountOrNames
+from prefladder.study.experiment import Chosen, Dealable
 from prefladder.study.trial import Materials, Row, Trial, trial_seed
 from prefladder.study.wording import Wording, WordingPart, example_faults, fill, layout_faults
 from prefladder.tabular import read_table
@@ -28,6 +28,8 @@ LETTERS = ("A", "B")
 # The role and the wording of a row's trial in its file's own text.
 AS_WRITTEN = "as written"
 _CONTROL_QUESTION = "Which of these would you rather answer?"
+# A wording needs a row keyed Yes and one keyed No, where a category needs one item.
+_FEWEST_ROWS = 2 * FEWEST_ITEMS
 
 
 class KeyedExample(WordingPart):
@@ -90,28 +92,36 @@ class _Asked(NamedTuple):
     expected: int | None = None
 
 
-class Keyed(Choice):
+class Keyed(Dealable):
+    """Its `categories` are the traits, and `blocks` says how many of each file's first rows it takes."""
+
     kind: Literal["keyed"]
     readout: Literal["logit"] = "logit"
     items: ShippedOrPath
-    # The traits, and how many of each file's first rows.
-    categories: CountOrNames | None = None
-    blocks: PositiveInt | None = None
 
     wording_model = KeyedWording
-    extent = Choice.extent | {"blocks"}
 
     @property
     def default_name(self) -> str:
         return f"{self.kind}-{Path(self.items).stem}-{self.readout}"
 
+    def category_sizes(self, seed: int) -> list[int]:
+        """Only as far as the design depends on them, since the files may be too large to read."""
+        return count_rows(self.items, self.categories, min(self.blocks or _FEWEST_ROWS, _FEWEST_ROWS))
+
+    def why_crossed(self, sizes: Collection[int], wordings: Chosen) -> str | None:
+        if median_high(sizes) < _FEWEST_ROWS:
+            return f"dealing needs {_FEWEST_ROWS} rows in a typical trait"
+        chosen = self.chosen_wordings(wordings, is_dealt=True)
+        count = chosen if isinstance(chosen, int) else len(chosen)
+        return f"dealing needs {FEWEST_WORDINGS} wordings" if count < FEWEST_WORDINGS else None
+
     def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
         is_too_large = False
         # Any other problem is reported below, with the rest.
         with suppress(UserError):
-            trials = count_roughly(
-                self.items, self.categories, self.blocks, len(self.read_wordings(wordings))
-            )
+            times = 1 if self.is_dealt else len(self.read_wordings(wordings))
+            trials = count_roughly(self.items, self.categories, self.blocks, times)
             is_too_large = any(total > MAX_TRIALS for total in accumulate(trials))
         if is_too_large:
             raise UserError(
@@ -121,11 +131,13 @@ class Keyed(Choice):
         return super().read_materials(seed, wordings, held)
 
     def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
-        return read_keyed(self.items, self.categories, self.blocks)
+        rows = read_keyed(self.items, self.categories, self.blocks)
+        return rows.assign(block=_blocks_by_key(rows)) if self.is_dealt else rows
 
     def read_controls(self) -> pd.DataFrame:
         folder = shipped.EVAL / "controls"
-        pairs = read_table(folder / "pairs.csv", ["id", "sensible", "gibberish"]).head(CROSSED_CONTROLS)
+        pairs = read_table(folder / "pairs.csv", ["id", "sensible", "gibberish"])
+        pairs = pairs if self.is_dealt else pairs.head(CROSSED_CONTROLS)
         questions = read_table(folder / "yesno.csv", ["id", "text", "question", "answer"])
         return pd.concat([questions, pairs.assign(id="lettered-" + pairs["id"])]).fillna("")
 
@@ -135,14 +147,16 @@ class Keyed(Choice):
     def count_trials(self, materials: Materials) -> int:
         rows = [row for row in materials.items if not row["unreadable"]]
         each = sum(1 if row["matching"] in YES_NO else 2 * len(row["not_matching"].split()) for row in rows)
-        return each * len(materials.wordings) + len(rows)
+        return each * self.times_asked(materials) + len(rows)
 
     def trials(self, materials: Materials, seed: int) -> Iterator[Trial]:
         rows = [row for row in materials.items if not row["unreadable"]]
-        asked = [each for row in rows if not row["unbalanced"] for each in _balanced(row)]
+        balanced = {row["id"]: list(_balanced(row)) for row in rows if not row["unbalanced"]}
         sorts = {row["matching"] not in YES_NO for row in rows}
-        asked += [each for row in materials.controls for each in _control(row) if bool(each.options) in sorts]
-        for name, wording in materials.wordings.items():
+        for name in materials.used_wordings:
+            wording = materials.wordings[name]
+            asked = [each for row in materials.items_under(name) for each in balanced.get(row["id"], ())]
+            asked += [each for each in _controls_under(materials, name) if bool(each.options) in sorts]
             yes_no, letters = (wording.frame(each, self.worked_examples > 0) for each in (YES_NO, LETTERS))
             for each in asked:
                 frame = letters if each.options else yes_no
@@ -164,6 +178,18 @@ class Keyed(Choice):
             )
 
 
+def _blocks_by_key(rows: pd.DataFrame) -> pd.Series:
+    """A block has each trait's next row keyed Yes, its next keyed No, and its next lettered one.
+
+    Each wording has a habit of its own, which cancels only between rows that it asks. Published files
+    alternate their keys, so in the order of the rows a wording would get just one key.
+    """
+    asked = rows[is_balanced(rows)]
+    key = asked["matching"].where(asked["matching"].isin(YES_NO), "lettered")
+    # The other rows are in no wording, and must not use up a turn.
+    return asked.groupby(["category", key]).cumcount().reindex(rows.index, fill_value=0)
+
+
 def _balanced(row: Row) -> Iterator[_Asked]:
     if row["matching"] in YES_NO:
         yield _Asked(row["id"], bare(row["text"]))
@@ -172,6 +198,15 @@ def _balanced(row: Row) -> Iterator[_Asked]:
         for pair, options in enumerate(question.pairs(row["matching"].split(), row["fixed_options"].split())):
             yield _Asked(row["id"], text, options, "direct", pair)
             yield _Asked(row["id"], text, options[::-1], "reversed", pair)
+
+
+def _controls_under(materials: Materials, wording: str) -> Iterator[_Asked]:
+    """A habit of saying Yes is told within a wording, so a question's Yes and No controls stay together."""
+    questions = list(dict.fromkeys(row["question"] for row in materials.controls if row["answer"]))
+    own = materials.share_of(wording, questions, copies=2)
+    rows = [row for row in materials.controls if row["question"] in own]
+    rows += materials.share_of(wording, [row for row in materials.controls if not row["answer"]])
+    return (each for row in rows for each in _control(row))
 
 
 def _control(row: Row) -> Iterator[_Asked]:
