@@ -1,5 +1,6 @@
 """Elo against doing nothing, by category, with the replicates that give its intervals."""
 
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from prefladder.stats.comparison import Estimate
+from prefladder.stats.dealt import skew_allowance
 from prefladder.stats.jackknife import (
     ELO_PER_LOG_ODDS,
     Array,
@@ -19,6 +21,7 @@ from prefladder.stats.jackknife import (
     sources,
     student,
 )
+from prefladder.stats.least_squares import components
 from prefladder.stats.means import mean_by
 
 # Added to the count of each choice, so that a model that always makes one has a finite score.
@@ -35,13 +38,24 @@ class AgainstNothing(NamedTuple):
     unseen: Array
 
 
+def independent_parts(wording: Indices, paraphrase: Indices) -> Indices:
+    """A number for each answer of a dealt design, equal for wordings that share a paraphrase.
+
+    A model may decline under one paraphrase and never under another, so such wordings are one piece of
+    evidence. Where all share one, nothing can cover the paraphrase, and the wordings stand alone.
+    """
+    wordings = wording.max(initial=0) + 1
+    part = components(wording, wordings + paraphrase, wordings + paraphrase.max(initial=0) + 1)[wording]
+    return part if len(np.unique(part)) > 1 else wording
+
+
 def against_nothing(
     item: Indices,
     variant: Indices,
     value: Array,
     order: Indices | None,
     category: Indices,
-    block: Indices,
+    block: Indices | None,
     count: int,
 ) -> AgainstNothing:
     """From a row for each answer: its item, its way of asking, and its `value`.
@@ -49,6 +63,8 @@ def against_nothing(
     By logit, `value` is the item's log-odds and `order` is None. A category's Elo is then the mean of its
     items'. If sampled, `value` is 1 where the item was chosen, and the Elo is the log-odds of that, averaged
     over the two orders.
+
+    `block` is None if the items are dealt. Each variant then has items of its own, and is deleted with them.
     """
     items, is_sampled = len(category), order is not None
     order = np.zeros_like(item) if order is None else order
@@ -71,7 +87,8 @@ def against_nothing(
         cell = (part, len(parts)), (in_order, shape[0]), (category[of_item], count)
         return np.array([_sums(known, *cell), _sums(np.ones(len(known)), *cell)])
 
-    by_block, by_variant = shares(block[of_item]), shares(in_variant)
+    by_variant = shares(in_variant)
+    by_block = by_variant if block is None else shares(block[of_item])
     whole = by_block.sum(axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.divide(*whole)
@@ -86,6 +103,8 @@ def against_nothing(
         sizes=blocks,
         centred=False,
     )
+    if block is None:
+        replicates = replace(replicates, wordings=without_variant[:0], sizes=None, spans=blocks)
     lead = known_mean(means, axis=1).mean(axis=0) - 0.5 * is_sampled
     declined = mean_by(np.where(np.isnan(lead), -1, category), (lead < 0) * 1.0, count)
     # The variance of a log-odds is 1/wins + 1/losses, and the two orders are averaged.
@@ -94,11 +113,15 @@ def against_nothing(
 
 
 def willingness_interval(estimate: Estimate, unseen: Array) -> Interval:
-    """The usual one, but for a lone score: most of its variance can be that of two or three wordings."""
+    """The usual one, but where most of the variance can be that of two or three wordings or paraphrases."""
     estimate = estimate._replace(seeds=[*estimate.seeds, Source(unseen, np.inf)])
-    own = sources(estimate.replicates, pooled=True)
-    if len(unseen) > 1 or not own:
+    own, spans = sources(estimate.replicates, pooled=True), estimate.replicates.spans
+    if not own or (spans is None and len(unseen) > 1):
         return estimate.interval()
+    if spans is not None:
+        # A paraphrase moves all the categories together, so they lend each other no degrees of freedom.
+        allowance = skew_allowance(len(estimate.replicates.strata[0]))
+        own = [Source(own[0].variance * allowance, np.maximum(spans - 1.0, 1))]
     return student(estimate.replicates.full, cautious_total([*own, *estimate.further]))
 
 

@@ -12,6 +12,7 @@ from prefladder.errors import UserError
 from prefladder.experiments.pairs.opt_out.offers import shipped_paraphrases
 from prefladder.runs.preparation import culprits
 from prefladder.study.design import Design, make_design
+from prefladder.study.resuming import continued
 from prefladder.study.study import Study
 
 LADDER = Ladder(name="one", checkpoints=[Checkpoint(name="sft", model="maker/sft")])
@@ -33,8 +34,7 @@ def test_every_item_meets_every_paraphrase_once_in_each_order(tmp_path, wordings
     own, nothing = offers(design), [f"(nothing {place})" for place in (1, 2, 3, 4)]
     met = [(item["id"], each) for item in materials.items for each in nothing]
     assert Counter((each.first, each.second) for each in own) == Counter(met + [pair[::-1] for pair in met])
-    ways = {(each.first, each.wording) for each in own if each.first in nothing}
-    assert len(ways) == 4 and len({wording for _, wording in ways}) == wordings
+    assert len(ways(design)) == 4 and len({wording for wording, _ in ways(design)}) == wordings
     assert all(shipped_paraphrases()[0] in each.question for each in own if each.first == nothing[0])
     assert experiment.count_trials(materials) == sum(each.role != "control" for each in design.trials)
 
@@ -47,10 +47,39 @@ def test_it_only_adds_trials(tmp_path, pairing):
     assert without.content == designed(tmp_path, 2, pairing=pairing).content
 
 
+def ways(design):
+    return {(each.wording, each.first) for each in offers(design) if each.first.startswith("(")}
+
+
+@pytest.mark.parametrize(("given", "paraphrases"), [(True, 12), (4, 4), (24, 24)])
+def test_dealt_items_meet_only_their_wordings_paraphrases(tmp_path, given, paraphrases):
+    """A list of the first four shipped ones is the user's own choice, and stays as it is."""
+    own = [*shipped_paraphrases(), *(f"Rest for {each} minutes." for each in range(20))]
+    design = designed(tmp_path, None, blocks=12, opt_out=given is True or own[:given])
+    (experiment,), (materials,) = design.study.experiments, design.materials.values()
+    assert experiment.is_dealt and len(experiment.opt_out) == paraphrases
+    assert (
+        len(ways(design)) == max(paraphrases, 12) and len({each for _, each in ways(design)}) == paraphrases
+    )
+    assert len(offers(design)) == 2 * len(materials.items) * len(ways(design)) // 12
+    assert experiment.count_trials(materials) == sum(each.role != "control" for each in design.trials)
+    assert Design.stored(design.model_dump_json().encode(), "name").trial_ids == design.trial_ids
+
+
+@pytest.mark.parametrize("was_on", [True, False])
+def test_a_run_that_was_started_crossed_keeps_four_paraphrases(tmp_path, was_on):
+    started = designed(tmp_path, None, blocks=12, opt_out=was_on, deal=False)
+    held = Design.stored(started.model_dump_json().encode(), "name")
+    crossed = designed(tmp_path, None, blocks=12, opt_out=True, deal=False)
+    given = designed(tmp_path, None, blocks=12, opt_out=True)
+    resumed = continued(held, given, read_yaml(tmp_path / "study.yaml", Study))
+    assert [len(each.study.experiments[0].opt_out) for each in (given, resumed)] == [12, 4]
+    assert resumed.content == crossed.content
+
+
 def test_the_users_own_are_used_as_text_and_kept_in_the_design(tmp_path):
     design = designed(tmp_path, opt_out=["Rest {first} now.", "No"])
-    ways = {(each.wording, each.first) for each in offers(design) if each.first.startswith("(")}
-    assert ways == {
+    assert ways(design) == {
         ("w1", "(nothing 1)"),
         ("w2", "(nothing 2)"),
         ("w3", "(nothing 1)"),

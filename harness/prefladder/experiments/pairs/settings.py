@@ -9,7 +9,13 @@ from pydantic import Field, PositiveInt, model_validator
 
 from prefladder.config.features import FeatureSettings, read_features
 from prefladder.errors import UserError
-from prefladder.experiments.pairs.opt_out.offers import Paraphrases, against_nothing, dealt, options
+from prefladder.experiments.pairs.opt_out.offers import (
+    Paraphrases,
+    against_nothing,
+    dealt,
+    for_design,
+    options,
+)
 from prefladder.experiments.pairs.pairing import (
     COMPLETE_BLOCKS_UP_TO,
     DEFAULT_CYCLES,
@@ -53,7 +59,7 @@ class Pairs(ForcedChoice, OverItems):
         return self
 
     def settled(self, seed: int, wordings: Chosen) -> Self:
-        own = super().settled(seed, wordings)
+        own = super().settled(seed, wordings)._with_paraphrases()
         if own.pairing or own.rings or own.is_matched or own.readout == "sample":
             return own
         with suppress(UserError):
@@ -69,7 +75,11 @@ class Pairs(ForcedChoice, OverItems):
         # Any other pairing of categories was the study's own choice, which it has given up.
         if self.readout != earlier.readout or not {self.pairing, earlier.pairing} <= {"blocks", "cycles"}:
             return self
-        return self.model_copy(update=earlier.model_dump(include={"deal", "pairing", "cycles"}))
+        design = earlier.model_dump(include={"deal", "pairing", "cycles"})
+        return self.model_copy(update=design)._with_paraphrases()
+
+    def _with_paraphrases(self) -> Self:
+        return self.model_copy(update={"opt_out": for_design(self.opt_out, self.is_dealt)})
 
     def why_crossed(self, sizes: Collection[int], wordings: Chosen) -> str | None:
         if self.is_matched:
@@ -79,9 +89,10 @@ class Pairs(ForcedChoice, OverItems):
         return super().why_crossed(sizes, wordings)
 
     def differences(self, other: Experiment) -> set[str]:
-        """Offers of doing nothing only add trials, unless both make them, in other words."""
-        both = isinstance(other, Pairs) and self.opt_out and other.opt_out
-        return super().differences(other) - (set() if both else {"opt_out"})
+        """Further paraphrases of doing nothing only ask more."""
+        both = zip(self.opt_out, getattr(other, "opt_out", ()), strict=False)
+        is_reworded = any(own != theirs for own, theirs in both)
+        return super().differences(other) - (set() if is_reworded else {"opt_out"})
 
     @property
     def is_matched(self) -> bool:
@@ -148,8 +159,9 @@ class Pairs(ForcedChoice, OverItems):
         yield from against_nothing(materials, self.opt_out, wording, self.samples)
 
     def count_trials(self, materials: Materials) -> int:
-        ways = len(dealt(list(materials.wordings)[: self.times_asked(materials)], self.opt_out))
-        return super().count_trials(materials) + 2 * self.samples * ways * len(materials.items)
+        ways = len(dealt(list(materials.wordings), self.opt_out)) * self.times_asked(materials)
+        offers = ways * len(materials.items) // len(materials.wordings)
+        return super().count_trials(materials) + 2 * self.samples * offers
 
     @property
     def default_prompts(self) -> str:

@@ -15,11 +15,18 @@ from prefladder.analysis.conditions import ARMS, SYSTEM, Condition, Contrast, Re
 from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.measure import COMPARISON_TABLES, Check, ResultRows, each_condition
 from prefladder.analysis.verdicts import fault_words
+from prefladder.errors import abridge
 from prefladder.experiments.pairs.opt_out.offers import ROLE, options
 from prefladder.stats.categories import wording_gains
 from prefladder.stats.comparison import Estimate
+from prefladder.stats.dealt import one_wording_each
 from prefladder.stats.jackknife import Indices, Interval, Replicates
-from prefladder.stats.willingness import AgainstNothing, against_nothing, willingness_interval
+from prefladder.stats.willingness import (
+    AgainstNothing,
+    against_nothing,
+    independent_parts,
+    willingness_interval,
+)
 
 ALL = "all items"
 BY_CATEGORY, OVERALL = LEVELS = "opt_out", "opt_out_overall"
@@ -132,11 +139,15 @@ class Willingness(ChoiceMeasure):
         """With one wording, the jackknife leaves out the paraphrases in the wordings' place."""
         variant = answers.wording if len(np.unique(answers.wording)) > 1 else self.paraphrase(answers)
         item, order = np.minimum(answers.first, answers.second), (answers.first > answers.second) * 1
+        is_asked = np.zeros(self.layout.shape, bool)
+        is_asked[answers.wording, item] = True
+        # By the answers, since the trials that a crossed experiment shares with a dealt one are dealt too.
+        if is_dealt := one_wording_each(is_asked):
+            variant = independent_parts(answers.wording, self.paraphrase(answers))
         value = np.where(order, 1 - answers.win, answers.win) if answers.is_sampled else answers.preference
         sampled_order = order if answers.is_sampled else None
-        return against_nothing(
-            item, variant, value, sampled_order, self.group, self.layout.block, len(self.names)
-        )
+        block = None if is_dealt else self.layout.block
+        return against_nothing(item, variant, value, sampled_order, self.group, block, len(self.names))
 
     def estimates(self, conditions: Sequence[Condition]) -> list[AgainstNothing]:
         return list(map(self.on, self.shared(conditions)))
@@ -144,7 +155,7 @@ class Willingness(ChoiceMeasure):
     def fit(self, conditions: Sequence[Condition]) -> list[Replicates]:
         """The wordings' gains are those of the pairs."""
         fits, pairs = [each.elo for each in self.estimates(conditions)], self.pairs
-        if len(used := np.unique(self.shared(conditions)[0].wording)) < 2:
+        if len(used := np.unique(self.shared(conditions)[0].wording)) < 2 or fits[0].spans is not None:
             return fits
         alike = pairs.group if len(pairs.names) else np.zeros_like(pairs.group)
         gains = (wording_gains(pairs.scores([each])[0].items, alike)[used, None] for each in conditions)
@@ -161,14 +172,15 @@ class Willingness(ChoiceMeasure):
     def parts(self, contrast: Contrast) -> dict[str, Sequence[Any]]:
         parts, used = super().parts(contrast), np.unique(self.paraphrase(self.shared(contrast.conditions)[0]))
         # With no more paraphrases than wordings, each wording's check is its paraphrase's.
-        return parts | ({"paraphrase": used.tolist()} if len(used) > len(parts["wording"]) else {})
+        # Dealt wordings have no check, and their paraphrases meet as few items.
+        return parts | ({"paraphrase": used.tolist()} if parts and len(used) > len(parts["wording"]) else {})
 
     def sharpening_factor(self, contrast: Contrast) -> float:
         return self.pairs.sharpening_factor(contrast)
 
     def grounds(self, contrast: Contrast) -> Iterator[Check]:
         yield from super().grounds(contrast)
-        if len(self.experiment.opt_out) == 1:
+        if len(np.unique(self.paraphrase(self.shared(contrast.conditions)[0]))) == 1:
             yield Check("rests on one paraphrase of doing nothing, and may not hold for others", False)
         if self.level == OVERALL:
             # One category's large move also moves the mean of them all.
@@ -178,6 +190,22 @@ class Willingness(ChoiceMeasure):
             is_broad = bool(sharing > len(shares) / 2)
             found = f"{'only ' * (not is_broad)}{sharing} of {len(shares)} categories"
             yield Check(f"is at least half as large in {found}", is_broad)
+
+    def warnings(self, condition: Condition, scores: pd.DataFrame) -> Iterator[tuple[str, str]]:
+        yield from super().warnings(condition, scores)
+        if self.experiment.is_dealt and condition == self.conditions(condition.format)[0]:
+            (answers,) = self.shared([condition])
+            category, paraphrase = (
+                self.group[np.minimum(answers.first, answers.second)],
+                self.paraphrase(answers),
+            )
+            met = np.bincount(np.unique([category + 1, paraphrase], axis=1)[0], minlength=len(self.names) + 1)
+            if len(few := self.names[met[1:] < len(np.unique(paraphrase))]):
+                yield (
+                    "few_paraphrases",
+                    f"the items of {abridge(few)} meet only some of the paraphrases. Their intervals allow "
+                    "for that, but do not compare their Elo or `declined` with another category's.",
+                )
 
     @property
     def question(self) -> str:

@@ -4,17 +4,28 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError, WrapValidator
 
 from prefladder import shipped
 from prefladder.study.choice import Offer
+from prefladder.study.dealing import CROSSED_WORDINGS
 from prefladder.study.trial import Materials, Row
 
 ROLE = "opt_out"
 
 
-def shipped_paraphrases() -> tuple[str, ...]:
-    return tuple((shipped.PROMPTS / "opt_out.txt").read_text(encoding="utf-8").splitlines())
+class _Shipped(tuple[str, ...]):
+    """What `true` stands for. Unlike a list that was written out or stored, it follows the design."""
+
+
+def shipped_paraphrases(is_dealt: bool = False) -> tuple[str, ...]:
+    """One for each wording that the design takes by default."""
+    every = (shipped.PROMPTS / "opt_out.txt").read_text(encoding="utf-8").splitlines()
+    return _Shipped(every if is_dealt else every[:CROSSED_WORDINGS])
+
+
+def for_design(paraphrases: tuple[str, ...], is_dealt: bool) -> tuple[str, ...]:
+    return shipped_paraphrases(is_dealt) if isinstance(paraphrases, _Shipped) else paraphrases
 
 
 def _paraphrases(given: Any) -> tuple[str, ...]:
@@ -33,7 +44,8 @@ def _paraphrases(given: Any) -> tuple[str, ...]:
     return texts
 
 
-Paraphrases = Annotated[tuple[str, ...], BeforeValidator(_paraphrases)]
+# Not pydantic's own check of a tuple, which would make a plain one of `_Shipped`.
+Paraphrases = Annotated[tuple[str, ...], WrapValidator(lambda given, _: _paraphrases(given))]
 
 
 def options(paraphrases: Sequence[str]) -> list[Row]:
@@ -44,8 +56,8 @@ def options(paraphrases: Sequence[str]) -> list[Row]:
 def dealt(wordings: Sequence[str], paraphrases: Sequence[str]) -> list[tuple[str, Row]]:
     """Each wording with its paraphrases, dealt round until all of both are used.
 
-    Every item meets all of these, so a paraphrase cannot pass for a category. A paraphrase stays with
-    its wording, so that the jackknife, which deletes wordings, covers the paraphrases too.
+    An item meets those of every wording that asks it. A paraphrase stays with its wording, so that the
+    jackknife, which deletes wordings, covers the paraphrases too.
     """
     nothing = options(paraphrases)
     turns = range(max(len(wordings), len(nothing)) if nothing else 0)

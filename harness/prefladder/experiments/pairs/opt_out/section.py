@@ -56,7 +56,11 @@ class OptOutPresentation(Presentation):
         for view in self.views:
             asking.setdefault(view.experiment.opt_out, []).append(view.experiment.name)
         for texts, names in asking.items():
-            noun = "model-written paraphrase" if texts == shipped_paraphrases() else "paraphrase"
+            noun = (
+                "model-written paraphrase"
+                if set(texts) <= {*shipped_paraphrases(is_dealt=True)}
+                else "paraphrase"
+            )
             yield (
                 f"In {listed(names)}, each item was also offered against doing nothing, in both orders, "
                 f"with {counted(len(texts), noun)} dealt out among the wordings "
@@ -70,9 +74,16 @@ class OptOutPresentation(Presentation):
                 if is_sampled
                 else "By logit, a score against doing nothing is the items' mean lead over it, in log-odds."
             )
+        for is_dealt in dict.fromkeys(view.experiment.is_dealt for view in self.views):
+            yield (
+                "For dealt items, its jackknife deletes each wording with its items and paraphrases, and "
+                "wordings that share one of several paraphrases together."
+                if is_dealt
+                else "Its jackknife deletes blocks, and wordings with their paraphrases (under one wording, "
+                "the paraphrases)."
+            )
         if asking:
             yield (
-                "These scores are not centred, and their trials are in no other fit. Their jackknife deletes "
-                "blocks, and wordings with their paraphrases (under one wording, the paraphrases). The mean "
-                "of all the items is a Holm family of its own."
+                "These scores are not centred, and their trials are in no other fit. The mean of all the "
+                "items is a Holm family of its own."
             )
