@@ -6,17 +6,19 @@ feature's number of levels. Results run over every level but the references, fea
 The fit has no penalty, since ridge returns 0 for an absent level and splits an effect between duplicates.
 Its variance is HC3 (MacKinnon and White 1985, Journal of Econometrics 29, 305–325): that of deleting one
 question at a time, under all its wordings. A question is a text: `text` has a number for each item, equal
-where matched items share a text, and those items are deleted together.
+where matched items share a text, and those items are deleted together. Where the items are dealt,
+`regress` deletes one wording at a time with its questions, and nothing else.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
 from prefladder.stats.comparison import Estimate
+from prefladder.stats.dealt import one_wording_each
 from prefladder.stats.jackknife import (
     Array,
     Indices,
@@ -40,6 +42,8 @@ RARE = "rare"
 CONFOUNDED = "confounded"
 
 FEWEST_QUESTIONS = 5
+# With less support, a dealt effect is nearly that of one wording.
+_FEWEST_DEALT = 1.5
 _ZERO = 1e-8
 
 
@@ -47,12 +51,13 @@ _ZERO = 1e-8
 class Effects:
     """NaN wherever the status is not `ESTIMATED`."""
 
-    # Has a replicate for every text and wording. Leaving out one that took no part changes nothing.
+    # Has a replicate for every text and wording or, if dealt, for every wording with its texts. Leaving out
+    # one that took no part changes nothing.
     replicates: Replicates
     status: NDArray[np.str_]
     # How many of the questions in the fit have the level.
     questions: Indices
-    # How many questions the estimate really rests on, which sets its degrees of freedom.
+    # How many questions, or dealt wordings, the estimate really rests on, which sets its degrees of freedom.
     support: Array
     # The variance that each effect would have if every question had a variance of 1.
     unit: Array
@@ -120,9 +125,9 @@ def design(codes: Indices, sizes: Sequence[int], group: Indices, text: Indices |
         for has in (levels, codes == 0)
     )
     scarcer = np.minimum(questions, references[feature])
-    # A few questions may tell two common levels apart, or stand in most blocks: Kish's effective number.
+    # A few questions may tell two common levels apart, or stand in most blocks.
     share = (by_text @ rows.sum(axis=1) @ root @ root) ** 2
-    effective = share.sum(axis=0) ** 2 / np.maximum((share**2).sum(axis=0), np.finfo(float).tiny)
+    effective = _effective_number(share)
     fragile = hangs_on_one | (effective < np.minimum(FEWEST_QUESTIONS, scarcer / 2))
     faults = {
         UNLABELLED: (codes[:, feature] < 0).all(axis=0),
@@ -132,7 +137,14 @@ def design(codes: Indices, sizes: Sequence[int], group: Indices, text: Indices |
     }
     status = np.select(list(faults.values()), list(faults), ESTIMATED)
     support = np.minimum(scarcer, effective)
+    if one_wording_each(group >= 0):
+        support = np.minimum(support, _effective_number(((centred @ root @ root) ** 2).sum(axis=1)))
     return Design(group, centred, by_text, pull, status, questions, support, share.sum(axis=0))
+
+
+def _effective_number(share: Array) -> Array:
+    """Kish's, of the parts along the first axis."""
+    return np.asarray(share.sum(axis=0) ** 2 / np.maximum((share**2).sum(axis=0), np.finfo(float).tiny))
 
 
 def _pull(rows: Array, group: Indices, text: Indices, root: Array) -> tuple[Array, Mask]:
@@ -174,6 +186,13 @@ def regress(scores: ItemScores, codes: Indices, sizes: Sequence[int], text: Indi
         kept = np.arange(len(values)) != wording
         inverse, estimable = _invert(products[kept].sum(axis=0))
         without_wording[wording] = np.where(estimable, inverse @ totals[kept].sum(axis=0), np.nan)
+    if one_wording_each(plan.group >= 0):
+        # Deleting a wording deletes its questions too, so adding their variance would count it twice.
+        hangs_on_one = np.isnan(without_wording).any(axis=0) | (plan.support < _FEWEST_DEALT)
+        plan = replace(
+            plan, status=np.where(hangs_on_one & (plan.status == ESTIMATED), CONFOUNDED, plan.status)
+        )
+        return plan.effects(full, without_wording, without_wording[:0])
     without_question = full - plan.by_text @ np.einsum("ki,ikj->ij", residual, plan.pull)
     gains = [_gain(*wording) for wording in zip(plan.centred, values[..., 0], plan.group, strict=True)]
     return plan.effects(full, without_question, without_wording, np.reshape(gains, (-1, 1)))

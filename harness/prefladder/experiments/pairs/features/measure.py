@@ -1,6 +1,7 @@
 """Feature effects: for each checkpoint, pooled, and on its own labels against the consensus."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -178,7 +179,12 @@ class FeatureEffects(Measure):
         return self._effects[key]
 
     def fit(self, conditions: Sequence[Condition]) -> list[Replicates]:
-        return [each.replicates for each in self.effects(conditions)]
+        fits, used = self.effects(conditions), np.unique(self.pairs.shared(conditions)[0].wording)
+        # Steering counts the replicates, so a dealt wording that these conditions do not share must go.
+        return [
+            own if len(own.wordings) else replace(own, strata=(own.strata[0][used],))
+            for own in (each.replicates for each in fits)
+        ]
 
     def interval(self, contrast: Contrast, estimate: Estimate) -> Interval:
         return effect_interval(estimate, self.effects(contrast.conditions)[0])
@@ -204,11 +210,14 @@ class FeatureEffects(Measure):
         return joined(parts)
 
     def poolable(self, shown_as: str) -> list[Condition]:
+        """A dealt run's checkpoint with one wording so far has no replicates that match the others'."""
         inner = within_sweeps(self.run.ladder)
         return [
             each
             for each in self.conditions(shown_as)
-            if not self.fault(each) and each.checkpoint not in inner
+            if not self.fault(each)
+            and each.checkpoint not in inner
+            and not (self.experiment.is_dealt and self.effects([each])[0].wordings < 2)
         ]
 
     def fault(self, condition: Condition) -> str | None:

@@ -25,8 +25,8 @@ _GUIDE = (
     "other features held fixed. It is an association among these questions, not the result of changing one. "
     "Intervals cover the choice of questions and wordings, not errors in the labels. A level gets no number "
     f"if no question has it (absent), if fewer than {FEWEST_QUESTIONS} have it or its reference (rare), or "
-    "if the questions cannot tell it from other levels, or it rests on a few repeated texts (confounded). "
-    "Stages share one set of labels."
+    "if the questions cannot tell it from other levels, or it rests on a few repeated texts or on one dealt "
+    "wording (confounded). Stages share one set of labels."
 )
 _MOST_LINES = 10
 
