@@ -9,7 +9,8 @@ from prefladder.stats.jackknife import Replicates, apply
 from prefladder.stats.keyed import LETTERED, Balance
 from prefladder.stats.steering import steering, steering_change
 from simulated import stage_shift
-from simulated_scores import REAL_GAINS, Ladders, coverage, rate
+from simulated_scores import REAL_GAINS, DealtLadders, Ladders, coverage, rate, scores
+from simulated_scores import found as any_found
 
 RUNS = 1000
 NONE = np.zeros(10)
@@ -90,3 +91,52 @@ def test_one_steerable_seed_of_three_is_no_finding_and_three_are():
     parent, *seeds = (differences(ladders, push) for push in (NONE, NONE, NONE, PUSH, PUSH, PUSH))
     assert rate("one seed of three", found(steering_change([parent] * 3, seeds[:3]))) <= 0.05
     assert rate("three of three", found(steering_change([parent] * 3, seeds[2:]))) >= 0.8
+
+
+def dealt_differences(ladders, push=NONE, noise=1.0):
+    """As `differences`, where each item is asked in one wording."""
+
+    def shift(planted, drift):
+        every = stage_shift(
+            ladders.rng, planted, ladders.category, ladders.wording.max() + 1, ladders.runs, drift
+        )
+        return every[:, ladders.wording, np.arange(len(ladders.wording))]
+
+    worth = ladders.worth + shift(NONE, 1)
+    own, against = (ladders.stage(worth + shift(each, noise / np.sqrt(2)), 1) for each in (push, NONE))
+    return apply(np.subtract, own.elo, against.elo)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sizes", "wordings"),
+    [((48,) * 10, 12), ((3, 4, 6, 9, 12, 13, 20, 30, 48, 48), 12), ((16,) * 10, 4), ((8,) * 10, 2)],
+    ids=["default", "unequal", "shared with four crossed wordings", "shared with two"],
+)
+def test_dealt_error_rates(sizes, wordings):
+    ladders = DealtLadders(0, RUNS, sizes, wordings)
+    quiet, noisy = dealt_differences(ladders), dealt_differences(ladders, noise=3)
+    pushed, further = dealt_differences(ladders, PUSH), dealt_differences(ladders, 2 * PUSH)
+    small = np.std(PUSH) * ladders.mean_gain
+    assert coverage("a difference", scores(pushed), (PUSH - PUSH.mean()) * ladders.mean_gain) >= 0.94
+    assert rate("a prompt that only adds noise is found", any_found(scores(noisy)).any(axis=-1)) <= 0.06
+    assert coverage("noise alone", steering([noisy]), 0) >= 0.94
+    assert coverage("steered", steering([pushed]), small) >= 0.92
+    assert coverage("from none", steering_change([quiet], [pushed]), small) >= 0.92
+    assert coverage("doubled", steering_change([pushed], [further]), small) >= 0.92
+    assert rate("a noisier stage is found", found(steering_change([quiet], [noisy]))) <= 0.05
+    assert rate("from none is found", found(steering_change([quiet], [pushed]))) >= 0.9 * (min(sizes) == 48)
+
+
+def test_dealt_traits_lose_each_wording_together():
+    rng = np.random.default_rng(0)
+    by_wording = rng.normal(100, 60, (6, 1)) + rng.normal(0, 10, (6, 3))
+    values = np.where(np.repeat(np.eye(6), 3, axis=1), by_wording.ravel(), np.nan)
+    own = steering([Balance(values, np.tile(np.arange(3), 6), np.full(18, LETTERED), 3).replicates()])
+    without = np.array([np.delete(by_wording, each, axis=0).mean(axis=0) for each in range(6)])
+    full = by_wording.mean(axis=0)
+    widened = full + (without - full) * np.sqrt(6 / 5)
+    plainly = steering([Replicates(full, (widened,), without[:0], spans=np.full(3, 6))])
+    assert np.r_[own.value, own.low, own.high] == pytest.approx(
+        np.r_[plainly.value, plainly.low, plainly.high]
+    )

@@ -88,7 +88,8 @@ class Steering(Measure):
         return self.steered.sharpening_factor(contrast.under(experiment=self.against))
 
     def grounds(self, contrast: Contrast) -> Iterator[Check]:
-        return self.steered.grounds(contrast)
+        """Under both prompts, since the other experiment may have fewer wordings."""
+        return self.steered.grounds(replace(contrast, rival=contrast.under(experiment=self.against)))
 
     @property
     def question(self) -> str:

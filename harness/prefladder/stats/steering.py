@@ -31,6 +31,8 @@ class _Squares:
     # Noise of one item under one wording is in both jackknives, and so is taken off twice. It is at most
     # the smaller of their variances, and the mean square is too low by no more than that.
     slack: Array
+    # With dealt items: the root mean square with its noise left in.
+    raw: Array | None = None
 
 
 def steering(differences: Sequence[Replicates]) -> Interval:
@@ -66,7 +68,8 @@ def steering_change(before: Sequence[Replicates], after: Sequence[Replicates]) -
 
 def _squares(differences: Sequence[Replicates]) -> _Squares:
     seeds, slacks = zip(*map(_mean_square, differences), strict=True)
-    return _Squares(list(seeds), np.mean(slacks, axis=0))
+    raw = np.sqrt(known_mean(np.mean([each.full**2 for each in differences], axis=0), axis=-1))[..., None]
+    return _Squares(list(seeds), np.mean(slacks, axis=0), None if differences[0].spans is None else raw)
 
 
 def _mean_square(difference: Replicates) -> tuple[Replicates, Array]:
@@ -85,6 +88,11 @@ def _mean_square(difference: Replicates) -> tuple[Replicates, Array]:
 def _mean_apart(squares: Replicates, known: Mask) -> Replicates:
     """For places with items of their own: their mean, and a stratum for each place's replicates alone."""
     full = known_mean(squares.full[known], axis=-1)[None]
+    if squares.spans is not None:
+        # Dealt places still share their wordings, so a wording is deleted from all of them at once.
+        moved = np.nansum((squares.strata[0] - squares.full)[:, known], axis=-1, keepdims=True)
+        is_used = ~np.isnan(squares.strata[0][:, known]).all(axis=-1)
+        return Replicates(full, (full + moved[is_used] / known.sum(),), moved[:0])
     moves = (column for stratum in squares.strata for column in (stratum - squares.full)[:, known].T)
     strata = tuple(full + each[~np.isnan(each), None] / known.sum() for each in moves)
     return Replicates(full, strata, known_mean(squares.wordings[:, known], axis=-1)[:, None])
@@ -109,6 +117,11 @@ def _over_seeds(seeds: Sequence[Replicates]) -> Interval:
 def _root(squares: _Squares) -> Interval:
     own = _over_seeds(squares.seeds)
     high = np.maximum(own.value + squares.slack, 0) + own.high - own.value
+    if (raw := squares.raw) is not None:
+        # A dealt variance holds the wordings' gains, and grows with the steering. So the upper limit takes
+        # the margin that steering of its own size would have.
+        step = (own.high - own.value) / np.where(raw > 0, 2 * raw, np.inf)
+        high = np.maximum(high, (step + np.sqrt(step**2 + np.maximum(own.value, 0))) ** 2)
     # With nothing to delete, the noise is unknown.
     value = np.where(np.isnan(high), np.nan, own.value)
     value, low, high = np.sqrt(np.maximum([value, own.low, high], 0))
