@@ -7,7 +7,7 @@ from typing import Any
 from prefladder.progress import notice
 from prefladder.study.dealing import CROSSED_WORDINGS
 from prefladder.study.design import Design
-from prefladder.study.experiment import Chosen, Experiment
+from prefladder.study.experiment import Chosen, Experiment, OverItems
 from prefladder.study.growth import Size, size_of
 from prefladder.study.items import item_sets, shipped_name
 from prefladder.study.study import Study
@@ -42,7 +42,9 @@ def continued(held: Design, given: Design, asked: Study, may_be_extended: bool =
         own, name = fresh, fresh.name
         if earlier := _counterpart(own, given, held):
             had = held.materials[earlier.name]
-            if written.leaves_design_open and _has_categories(materials[name]):
+            # A lone trait has a zero of its own, and so can be dealt. A lone category cannot.
+            has_choice = _has_categories(materials[name]) or not isinstance(own, OverItems)
+            if written.leaves_design_open and has_choice:
                 own = own.with_design_of(earlier)
             is_alike = held.study.seed == asked.seed and not own.differences(earlier) - {"items"}
             read = partial(_read, earlier, had if is_alike else None, asked.seed, wordings)
@@ -66,7 +68,8 @@ def _read(
 ) -> Materials:
     """With the run's own items, if they are a shipped set's or differ only in their blocks."""
     read = own.read_materials(seed, wordings, had)
-    if had is None:
+    # Only a table's blocks are drawn. Other kinds number theirs as their design needs.
+    if had is None or not isinstance(own, OverItems):
         return read
     sets = {shipped_name(getattr(each, "items", "")) for each in (own, earlier)}
     is_shipped = len(sets) == 1 and sets <= {*item_sets()}
