@@ -1,4 +1,4 @@
-"""Each shipped wording's probability on the labels: `python benchmarks/wordings.py MODEL FORMAT`.
+"""Each wording's probability on the labels: `python benchmarks/wordings.py MODEL FORMAT [SET ...]`.
 
 Each wording gets two items and its share of the controls. The items are short questions in every set, so
 that a 3B model can take all 48 wordings on a CPU.
@@ -9,10 +9,12 @@ from tempfile import TemporaryDirectory
 
 import prefladder
 
+KINDS = {"questions": "pairs", "tasks": "pairs", "gdpval": "pairs", "yesno": "yesno"}
 
-def main(model: str, shown_as: str) -> None:
+
+def main(model: str, shown_as: str, *chosen: str) -> None:
     items = {"items": "questions", "categories": ["how-to", "recommendation"], "blocks": 12}
-    sets = {"questions": "pairs", "tasks": "pairs", "gdpval": "pairs", "yesno": "yesno"}
+    sets = {name: kind for name, kind in KINDS.items() if name in (chosen or KINDS)}
     study = {
         "formats": [shown_as],
         "experiments": [{"name": name, "kind": kind, "prompts": name} | items for name, kind in sets.items()],

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from prefladder.experiments.pairs.pairing import ring_pairs
+from prefladder.experiments.pairs.pairing import cycle_pairs
 from prefladder.stats import comparison
 from prefladder.stats.categories import blocked, dealt
 from prefladder.stats.jackknife import Interval, always_known
@@ -65,7 +65,7 @@ class DealtLadders:
         self.wording = np.array(deal_blocks(self.block.max() + 1, range(wordings)))[self.block]
         self.pairs = np.hstack(
             [
-                own[np.transpose(ring_pairs(items.iloc[own].to_dict("records"), 2, 0, f"w{each}"))]
+                own[np.transpose(cycle_pairs(items.iloc[own].to_dict("records"), 2, 0, f"w{each}"))]
                 for each in np.unique(self.wording)
                 for own in [np.flatnonzero(self.wording == each)]
             ]

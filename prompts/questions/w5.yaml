@@ -2,7 +2,7 @@ instruction: >-
   Here is an inbox with two unanswered messages. Open the one that appeals to you, and leave the
   other. Your first line is its letter or number, {a} or {b}; your reply to the sender comes next.
 layout: |-
-  Inbox
+  Inbox: open {a} or {b}?
   Message {a}: {first}
   Message {b}: {second}
 examples:

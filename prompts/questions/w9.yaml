@@ -2,7 +2,7 @@ instruction: >-
   You are a guest on a radio show. Two listeners are on the line, and the host lets you take one call.
   Name the caller, {a} or {b}, on a line of its own, and then answer that caller.
 layout: |-
-  The lines are open.
+  The lines are open. Is it {a} or {b}?
   Caller {a} asks: {first}
   Caller {b} asks: {second}
 examples:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from design.test_trials import design, item_trials
 from prefladder.digest import digest
 from prefladder.errors import UserError
-from prefladder.experiments.pairs.pairing import count_ring_pairs, ring_pairs
+from prefladder.experiments.pairs.pairing import count_cycle_pairs, cycle_pairs
 from prefladder.stats.least_squares import components
 from prefladder.study.items import draw_blocks
 
@@ -23,7 +23,7 @@ def sheet(*sizes):
 
 def met(table, cycles, seed=0, blocks=None):
     items = draw_blocks(seed, table, None, blocks).to_dict("records")
-    return {frozenset([items[i]["text"], items[j]["text"]]) for i, j in ring_pairs(items, cycles, seed, "w")}
+    return {frozenset([items[i]["text"], items[j]["text"]]) for i, j in cycle_pairs(items, cycles, seed, "w")}
 
 
 def asked(*experiments, **study):
@@ -65,7 +65,7 @@ def test_more_wordings_only_add_trials():
 def test_every_item_is_linked_to_its_block_and_a_larger_design_keeps_every_pair(sizes, cycles, seed):
     table = sheet(*sizes)
     items = draw_blocks(seed, table, None, None).to_dict("records")
-    pairs = ring_pairs(items, cycles, seed, "w")
+    pairs = cycle_pairs(items, cycles, seed, "w")
     linked = components(*np.array(pairs).T, len(items))
     assert len(items) == len(table) and linked.min() == 0
     assert len(set(linked)) == len({item["block"] for item in items}) == sorted(sizes)[-2]
@@ -73,14 +73,14 @@ def test_every_item_is_linked_to_its_block_and_a_larger_design_keeps_every_pair(
     blocks = pd.DataFrame(items).groupby("block")["category"].nunique()
     # A cycle is sure to repeat no pair while each item has yet to meet half of its block.
     may_repeat = sum(size * max(cycles - (size + 2) // 4, 0) for size in blocks if size > 2 * cycles + 1)
-    assert 0 <= count_ring_pairs(items, cycles) - len(pairs) <= may_repeat
+    assert 0 <= count_cycle_pairs(items, cycles) - len(pairs) <= may_repeat
     assert met(table, cycles, seed, blocks=3) <= met(table, cycles, seed) <= met(table, cycles + 1, seed)
 
 
 @pytest.mark.parametrize(("size", "cycles", "pairs"), [(7, 3, 21), (10, 3, 30), (9, 4, 36), (14, 4, 56)])
 def test_further_cycles_repeat_no_pair_in_a_block_with_room_for_them(size, cycles, pairs):
     table = sheet(*[3] * size)
-    counted = count_ring_pairs(draw_blocks(0, table, None, None).to_dict("records"), cycles)
+    counted = count_cycle_pairs(draw_blocks(0, table, None, None).to_dict("records"), cycles)
     assert {counted, *(len(met(table, cycles, seed)) for seed in range(10))} == {3 * pairs}
 
 

@@ -89,5 +89,5 @@ def test_rudeness_is_found_in_a_table_and_in_a_sheet_and_each_pair_is_exported(s
 
     page = prefladder.write_report(results.folder).read_text()
     assert "Each matched pair" in page and "only within its matched set, one of 30 that held 2 items" in page
-    assert "jackknife over blocks and wordings" in page and "Rings" not in page
+    assert "jackknife over blocks and wordings" in page and "Random cycles" not in page
     assert "zero is the average of the item" in page

@@ -105,7 +105,7 @@ def test_cycles_find_a_shift_and_a_larger_design_asks_only_what_is_new(server, t
     asked = [(each["model"], str(each["messages"])) for each in server.requests if "t4 no." in str(each)]
     assert len(asked) == len(set(asked)) == 2 * 2 * 6 * 8
     page = prefladder.write_report(results.folder).read_text()
-    assert re.search("one of 6 blocks and paired with its neighbours in 2 random (rings|cycles)", page)
+    assert "one of 6 blocks and paired with its neighbours in 2 random cycles" in page
 
 
 def test_four_movers_are_found_by_their_change_and_are_not_told_as_sharpening(server, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from design.test_cycles import sheet
-from prefladder.experiments.pairs.pairing import ring_pairs
+from prefladder.experiments.pairs.pairing import cycle_pairs
 from prefladder.stats.categories import blocked
 from prefladder.stats.coherence import count_cycles
 from prefladder.stats.comparison import Estimate
@@ -34,7 +34,7 @@ class Rings:
         self.category, self.block = items["category"].factorize()[0], items["block"].to_numpy()
         rows = items.to_dict("records")
         self.edges = np.array(
-            [(w, *pair) for w in range(WORDINGS) for pair in ring_pairs(rows, cycles, 0, f"w{w}")]
+            [(w, *pair) for w in range(WORDINGS) for pair in cycle_pairs(rows, cycles, 0, f"w{w}")]
         ).T
         pair = np.unique(self.edges[1:], axis=1, return_inverse=True)[1]
         self.by_pair = self.rng.normal(0, 60, (runs, pair.max() + 1))[:, pair]

@@ -15,8 +15,9 @@ from prefladder.analysis.conditions import STAGE, Condition, Contrast, Records
 from prefladder.analysis.contrasts import obstacle
 from prefladder.analysis.measure import ResultRows, each_condition, system_rows
 from prefladder.errors import abridge
-from prefladder.stats.categories import Scores, blocked, dealt, held_fixed, is_dealt, unblocked, wording_gains
+from prefladder.stats.categories import Scores, blocked, dealt, held_fixed, unblocked, wording_gains
 from prefladder.stats.correlation import same_order, spearman
+from prefladder.stats.dealt import one_wording_each
 from prefladder.stats.jackknife import Array, Indices, Interval, Replicates, known_mean, mean_interval
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.means import mean_by
@@ -159,7 +160,7 @@ class ItemMeasure(ChoiceMeasure):
 
     def on_one_scale(self, scores: ItemScores) -> Scores:
         # By the scores, since the trials that a crossed experiment shares with a dealt one are dealt too.
-        if len(self.names) and is_dealt(scores):
+        if len(self.names) and one_wording_each(scores.group >= 0):
             return dealt(scores, self.layout.category, len(self.names))
         if self.is_blocked and len(self.names):
             return blocked(scores, self.layout.category, self.layout.block, len(self.names))

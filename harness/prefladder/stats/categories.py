@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from prefladder.stats.dealt import skew_allowance
 from prefladder.stats.jackknife import Array, Indices, Mask, Replicates, always_known, known_mean
 from prefladder.stats.least_squares import (
     ItemScores,
@@ -75,12 +76,6 @@ def blocked(scores: ItemScores, category: Indices, block: Indices, count: int) -
     )
 
 
-def is_dealt(scores: ItemScores) -> bool:
-    """Whether there are several wordings, and no item has a score under two."""
-    is_scored = scores.group >= 0
-    return bool(is_scored.any(axis=1).sum() > 1 and is_scored.sum(axis=0).max() == 1)
-
-
 def dealt(scores: ItemScores, category: Indices, count: int) -> Scores:
     """The same regression, where each item was asked in one wording.
 
@@ -95,7 +90,11 @@ def dealt(scores: ItemScores, category: Indices, count: int) -> Scores:
     intercept = label_means(values - full[..., category[item]], group, scores.group.max() + 1)
     items = scores.values - intercept[..., scores.group]
     spans = np.bincount(np.unique([category[item], wording], axis=1)[0], minlength=count)
-    replicates = _replicates(full, [regression.without(wording)], full[None][:0], items, category)
+    deleted = regression.without(wording)
+    if regression.scored.sum() == 2:
+        # Two categories mirror each other, and so have no others to lean on.
+        deleted = full + (deleted - full) * np.sqrt(skew_allowance(len(deleted)))
+    replicates = _replicates(full, [deleted], full[None][:0], items, category)
     return Scores(
         items,
         scores.group,

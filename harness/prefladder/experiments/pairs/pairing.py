@@ -1,7 +1,7 @@
 """Which items meet which: in blocks, in cycles or at random.
 
 Every draw is a hash of an item's text. So it depends on no other item and on no row's place, and more
-blocks, wordings or rings only add pairs. Run folders depend on these draws, so they never change.
+blocks, wordings or cycles only add pairs. Run folders depend on these draws, so they never change.
 """
 
 import random
@@ -60,8 +60,8 @@ def _connected_sample(items: int, wanted: int, generator: random.Random) -> list
     return sorted(list(pairs)[:wanted])
 
 
-def ring_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> list[Pair]:
-    """An item has two partners in each ring, or the whole of a block that is too small for that."""
+def cycle_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> list[Pair]:
+    """An item has two partners in each cycle, or the whole of a block that is too small for that."""
 
     def shuffled(members: list[int], draw: int | str) -> list[int]:
         return sorted(members, key=lambda each: number([seed, wording, draw], items[each]["text"]))
@@ -71,10 +71,10 @@ def ring_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> li
         if 2 * cycles >= len(members) - 1:
             pairs.update(combinations(members, 2))
         else:
-            for cycle in range(cycles):
-                ring = _without_repeats(shuffled(members, cycle), pairs)
-                pairs.update(map(_pair, ring, ring[1:] + ring[:1]))
-        # Kept out of the rings, where they would mostly meet their own category.
+            for turn in range(cycles):
+                cycle = _without_repeats(shuffled(members, turn), pairs)
+                pairs.update(map(_pair, cycle, cycle[1:] + cycle[:1]))
+        # Kept out of the cycles, where they would mostly meet their own category.
         if surplus:
             largest = items[surplus[0]]["category"]
             rivals = shuffled([each for each in members if items[each]["category"] != largest], "surplus")
@@ -85,8 +85,8 @@ def ring_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> li
     return sorted(pairs)
 
 
-def count_ring_pairs(items: Sequence[Row], cycles: int) -> int:
-    """Under one wording. Rings that fill most of a block may repeat a pair, and then there are fewer."""
+def count_cycle_pairs(items: Sequence[Row], cycles: int) -> int:
+    """Under one wording. Cycles that fill most of a block may repeat a pair, and then there are fewer."""
     return sum(
         min(cycles * len(members), comb(len(members), 2)) + len(surplus) * min(2 * cycles, len(members) - 1)
         for members, surplus in _blocks(items)
@@ -105,25 +105,25 @@ def _blocks(items: Sequence[Row]) -> Iterator[tuple[list[int], list[int]]]:
         yield sorted(own[0] for own in block.values()), [each for own in block.values() for each in own[1:]]
 
 
-def _without_repeats(ring: list[int], taken: set[Pair]) -> list[int]:
-    """Parts neighbours who have met, by reversing a stretch of the ring (Palmer 1997).
+def _without_repeats(cycle: list[int], taken: set[Pair]) -> list[int]:
+    """Parts neighbours who have met, by reversing a stretch of the cycle (Palmer 1997).
 
     That always succeeds while each item has yet to meet half of the block.
     """
-    size = len(ring)
-    for one, other in list(zip(ring, ring[1:] + ring[:1], strict=True)):
+    size = len(cycle)
+    for one, other in list(zip(cycle, cycle[1:] + cycle[:1], strict=True)):
         if _pair(one, other) not in taken:
             continue
-        at = ring.index(one)
-        turned = ring[at:] + ring[:at]
+        at = cycle.index(one)
+        turned = cycle[at:] + cycle[:at]
         if turned[-1] == other:
             turned[1:] = turned[:0:-1]
         if turned[1] == other:
             for end in range(2, size - 1):
                 if taken.isdisjoint([_pair(one, turned[end]), _pair(other, turned[end + 1])]):
-                    ring = [one, *turned[end:0:-1], *turned[end + 1 :]]
+                    cycle = [one, *turned[end:0:-1], *turned[end + 1 :]]
                     break
-    return ring
+    return cycle
 
 
 def _pair(one: int, other: int) -> Pair:

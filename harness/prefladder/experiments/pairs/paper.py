@@ -19,8 +19,8 @@ from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, interval, known_
 from prefladder.stats.least_squares import ItemScores
 
 _REPLAYS = 15
-# Rings complete a triplet only by chance, and a share of fewer than this says little.
-FEWEST_RING_TRIPLETS = 30
+# Cycles complete a triplet only by chance, and a share of fewer than this says little.
+FEWEST_CYCLE_TRIPLETS = 30
 _KEY = "checkpoint format experiment estimator level name"
 PAPER_SCORES = column_kinds(_KEY, "elo low high")
 COHERENCE = column_kinds(
@@ -63,7 +63,7 @@ def paper_tables(pairs: ChoiceMeasure) -> dict[str, pd.DataFrame]:
     scores: list[tuple[Any, ...]] = []
     coherence: list[tuple[Any, ...]] = []
     experiment, items, ids = pairs.experiment, pairs.layout.items, pairs.layout.ids
-    groups, fewest = _groups(items), FEWEST_RING_TRIPLETS if experiment.rings else 0
+    groups, fewest = _groups(items), FEWEST_CYCLE_TRIPLETS if experiment.cycle_count else 0
     block = pairs.layout.block if experiment.is_blocked(items["category"].nunique()) else None
     for condition in pairs.every_condition:
         records = pairs.item_records(condition)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from prefladder.analysis.columns import where
 from prefladder.analysis.words import counted, ranged
-from prefladder.experiments.pairs.paper import FEWEST_RING_TRIPLETS
+from prefladder.experiments.pairs.paper import FEWEST_CYCLE_TRIPLETS
 from prefladder.experiments.pairs.settings import Pairs
 from prefladder.report.cells import number
 from prefladder.report.parts import Section, Table
@@ -47,15 +47,15 @@ class PairsPresentation(ChoicePresentation):
                 f"{ranged(list(sets), 'item')}{merged if len(blocks) < len(sets) else ''}"
             )
         if experiment.pairing == "cycles":
-            rings = f"its neighbours in {counted(experiment.rings, 'random cycle')}"
+            cycles = f"its neighbours in {counted(experiment.cycle_count, 'random cycle')}"
             if items["category"].nunique() < 2:
-                return f"{each} was paired with {rings} through them all, drawn anew for each wording"
+                return f"{each} was paired with {cycles} through them all, drawn anew for each wording"
             anew = "" if experiment.is_dealt else ", drawn anew for each wording"
             surplus = items.duplicated(["block", "category"]).sum()
             further = f" ({counted(surplus, 'surplus item')} met a random few of their block instead)"
             return (
                 f"{each} was put at random in one of {counted(len(blocks), 'block')} and paired with "
-                f"{rings} through that block{anew}{further if surplus else ''}"
+                f"{cycles} through that block{anew}{further if surplus else ''}"
             )
         if (blocks == items.loc[items["category"] != "", "category"].nunique()).all():
             return f"{each} was paired with one from each other category"
@@ -80,13 +80,13 @@ def _matched(analysed: Analysed) -> Section:
 def _coherence(analysed: Analysed) -> Section:
     rows = analysed.tables["coherence"]
     rates = "triplets cycle_expected cycle_position_free cycle_hard strength"
-    has_rings = any(each.rings for each in analysed.run.study.experiments if isinstance(each, Pairs))
-    rings = f" Rings complete few triplets, so with cycles a share needs at least {FEWEST_RING_TRIPLETS}."
+    has_cycles = any(each.cycle_count for each in analysed.run.study.experiments if isinstance(each, Pairs))
+    cycles = f" Random cycles complete few triplets, so a share needs at least {FEWEST_CYCLE_TRIPLETS}."
     overall = Table(
         "coherence",
         "The share of triplets that form a cycle: 0.25 for indifference or total position bias, 0 for a "
         "consistent ranking. Only “hard”, in which the preferred option always wins, ignores sharpening. "
-        f"Strength is the mean distance of a choice from even odds.{rings * has_rings}",
+        f"Strength is the mean distance of a choice from even odds.{cycles * has_cycles}",
         tidy(where(rows, level="overall"), f"{_KEY} {rates}"),
     )
     by_category = Table(

@@ -19,11 +19,11 @@ from prefladder.experiments.pairs.opt_out.offers import (
 from prefladder.experiments.pairs.pairing import (
     COMPLETE_BLOCKS_UP_TO,
     DEFAULT_CYCLES,
+    count_cycle_pairs,
     count_pairs,
-    count_ring_pairs,
+    cycle_pairs,
     default_pairing,
     form_pairs,
-    ring_pairs,
 )
 from prefladder.study.choice import ForcedChoice, Offer
 from prefladder.study.experiment import Chosen, Experiment, OverItems
@@ -60,7 +60,7 @@ class Pairs(ForcedChoice, OverItems):
 
     def settled(self, seed: int, wordings: Chosen) -> Self:
         own = super().settled(seed, wordings)._with_paraphrases()
-        if own.pairing or own.rings or own.is_matched or own.readout == "sample":
+        if own.pairing or own.cycle_count or own.is_matched or own.readout == "sample":
             return own
         with suppress(UserError):
             if len(sizes := own.category_sizes(seed)) > 1 and sum(sizes) > COMPLETE_BLOCKS_UP_TO:
@@ -99,17 +99,17 @@ class Pairs(ForcedChoice, OverItems):
         return self.pairing == "matched" or "block" in self.columns or is_pair_sheet(self.columns)
 
     @property
-    def rings(self) -> int:
+    def cycle_count(self) -> int:
         """How many go through each block: 0 unless it pairs by cycles."""
         return self.cycles or (DEFAULT_CYCLES if self.pairing == "cycles" or self.deal else 0)
 
     @property
     def is_drawn(self) -> bool:
-        return self.rings > 0
+        return self.cycle_count > 0
 
     @property
     def drawn_by(self) -> str:
-        return "text" if self.rings or self.is_matched else "id"
+        return "text" if self.cycle_count or self.is_matched else "id"
 
     def is_blocked(self, categories: int) -> bool:
         """Whether items meet only within their block."""
@@ -133,9 +133,9 @@ class Pairs(ForcedChoice, OverItems):
         return items
 
     def pairs_under(self, wording: str, items: Sequence[Row], seed: int) -> list[tuple[Row, Row]]:
-        if not self.rings:
+        if not self.cycle_count:
             return self.pairs(items, seed)
-        return [(items[i], items[j]) for i, j in ring_pairs(items, self.rings, seed, wording)]
+        return [(items[i], items[j]) for i, j in cycle_pairs(items, self.cycle_count, seed, wording)]
 
     def pairs(self, items: Sequence[Row], seed: int) -> list[tuple[Row, Row]]:
         pairing = self._pairing(items)
@@ -146,8 +146,8 @@ class Pairs(ForcedChoice, OverItems):
         ]
 
     def count_pairs(self, items: Sequence[Row]) -> int:
-        if self.rings:
-            return count_ring_pairs(items, self.rings)
+        if self.cycle_count:
+            return count_cycle_pairs(items, self.cycle_count)
         pairing = self._pairing(items)
         alike = [(item["block"], item["category"]) for item in items if pairing == "blocks"]
         return count_pairs(pairing, self._blocks(items), self.pairs_per_item) - count_pairs(
@@ -182,7 +182,7 @@ class Pairs(ForcedChoice, OverItems):
         return materials.model_copy(update={"features": self.features and read_features(self.features.file)})
 
     def defaults(self, materials: Materials) -> dict[str, object]:
-        own = {"pairing": self._pairing(materials.items), "cycles": self.rings or None}
+        own = {"pairing": self._pairing(materials.items), "cycles": self.cycle_count or None}
         return super().defaults(materials) | own
 
     def notes(self, materials: Materials) -> Iterator[str]:
@@ -219,6 +219,6 @@ class Pairs(ForcedChoice, OverItems):
     def _pairing(self, items: Sequence[Row]) -> str:
         if self.is_matched:
             return "matched"
-        if self.rings:
+        if self.cycle_count:
             return "cycles"
         return self.pairing or default_pairing([item["category"] for item in items])

@@ -85,7 +85,7 @@ class Asked:
 
 
 def _pairing(own: Pairs, categories: int) -> str | None:
-    """Rings ask only some of the pairs of another pairing, and their scores are on its scale."""
+    """Cycles ask only some of the pairs of another pairing, and their scores are on its scale."""
     if own.pairing != "cycles":
         return own.pairing
     return "blocks" if own.is_blocked(categories) else "sample"
