@@ -269,8 +269,11 @@ def test_a_run_with_cycles_is_planned_and_extended_without_asking_anything_again
 
     asked = "--blocks", 3, "--wordings", 3
     (planned,) = json.loads(invoke("power", out, *asked, "--json").stdout)
-    assert f"prefladder extend {out} --blocks 3 --wordings 3" in invoke("power", out, *asked).stdout
-    for too_many, said in ((("--blocks", 21), "make 20 blocks"), (("--wordings", 5), "holds 4 wordings")):
+    assert f"prefladder extend {out} --items 3 --wordings 3" in invoke("power", out, *asked).stdout
+    for too_many, said in (
+        (("--blocks", 49), "48 items a category"),
+        (("--wordings", 13), "holds 12 wordings"),
+    ):
         with pytest.raises(UserError, match=said):
             invoke("extend", out, *too_many)
     assert "Report: " in invoke("extend", out, *asked).stdout

@@ -8,7 +8,7 @@ from scipy import stats
 from prefladder.stats.categories import blocked, held_fixed, unblocked
 from prefladder.stats.comparison import explained, holm, sharpening
 from prefladder.stats.correlation import same_order, spearman
-from prefladder.stats.jackknife import interval, mean_interval
+from prefladder.stats.jackknife import Source, banerjee, interval, mean_interval, student
 from prefladder.stats.least_squares import least_squares, split_orders
 from simulated import pairs_within, random_pairs
 from simulated_scores import by_wording, change_between
@@ -170,3 +170,11 @@ def test_rank_agreement_matches_scipy():
     assert spearman(one, other) == pytest.approx(stats.spearmanr(one, other).statistic)
     share = same_order(one, other, *np.triu_indices(12, 1))
     assert 2 * share - 1 == pytest.approx(stats.kendalltau(one, other).statistic)
+
+
+def test_banerjees_interval_is_students_for_one_source_and_ends_at_its_p():
+    value, few, many = np.array([0, 3.0, -40, np.nan]), Source(np.full(4, 2.0), 2), Source(np.ones(4), 30)
+    alone, plain = banerjee(value, [few]), student(value, few)
+    np.testing.assert_allclose([alone.low, alone.p], [plain.low, plain.p], rtol=1e-6)
+    margin = banerjee(value, [few, many]).high[:1]
+    assert banerjee(margin.repeat(4), [few, many]).p == pytest.approx(0.05)

@@ -13,6 +13,7 @@ Array = NDArray[np.float64]
 
 # How many degrees of freedom the other categories' variance counts for.
 BORROWED = 4
+_LEAST_LOG_P, _BISECTIONS = np.log(1e-30), 30
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,25 @@ def total(sources: Sequence[Source]) -> Source:
     return Source(variance, np.where(variance == 0, np.inf, freedom))
 
 
-def cautious_total(sources: Sequence[Source]) -> Source:
-    """The sum, with the degrees of freedom of Banerjee's (1961) interval, which covers at least 95%.
+def banerjee(value: Array, sources: Sequence[Source]) -> Interval:
+    """Banerjee's (1961) interval, in which each source keeps its own t quantile, and the p at which it ends.
 
     Satterthwaite's rule trusts a source with one or two degrees of freedom too far when that source
     happens to be small. It matters for a lone quantity, whose variance has no others to lean on.
     """
-    variance = np.sum([each.variance for each in sources], axis=0)
-    squares = np.sum([stdtrit(each.freedom, 0.975) ** 2 * each.variance for each in sources], axis=0)
-    t = np.sqrt(np.divide(squares, variance, out=np.zeros_like(squares), where=variance > 0))
-    freedoms = np.geomspace(1e4, 1, 1000)
-    return Source(variance, np.interp(t, stdtrit(freedoms, 0.975), freedoms))
+
+    def half_width(log_p: Array) -> Array:
+        squares = [stdtrit(each.freedom, np.exp(log_p) / 2) ** 2 * each.variance for each in sources]
+        return np.asarray(np.sqrt(np.sum(squares, axis=0)))
+
+    low, high = np.full(np.shape(value), _LEAST_LOG_P), np.zeros(np.shape(value))
+    for _ in range(_BISECTIONS):
+        reaches_zero = half_width(middle := (low + high) / 2) >= np.abs(value)
+        low, high = np.where(reaches_zero, middle, low), np.where(reaches_zero, high, middle)
+    margin = half_width(np.full_like(low, np.log(0.05)))
+    return Interval(
+        value, value - margin, value + margin, np.where(np.isnan(value + margin), np.nan, np.exp(high))
+    )
 
 
 def moderated(source: Source, unit: Array | float = 1.0, borrowed: float = BORROWED) -> Source:

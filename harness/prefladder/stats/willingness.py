@@ -16,10 +16,9 @@ from prefladder.stats.jackknife import (
     Interval,
     Replicates,
     Source,
-    cautious_total,
+    banerjee,
     known_mean,
     sources,
-    student,
 )
 from prefladder.stats.least_squares import components
 from prefladder.stats.means import mean_by
@@ -122,7 +121,7 @@ def willingness_interval(estimate: Estimate, unseen: Array) -> Interval:
         # A paraphrase moves all the categories together, so they lend each other no degrees of freedom.
         allowance = skew_allowance(len(estimate.replicates.strata[0]))
         own = [Source(own[0].variance * allowance, np.maximum(spans - 1.0, 1))]
-    return student(estimate.replicates.full, cautious_total([*own, *estimate.further]))
+    return banerjee(estimate.replicates.full, [*own, *estimate.further])
 
 
 def _sums(values: Array, *axes: tuple[Indices, int]) -> Array:

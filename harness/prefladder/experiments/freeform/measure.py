@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr
 
 from prefladder.analysis.columns import Row, column_kinds, limits, where
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, Condition, Contrast, Records
@@ -36,7 +36,7 @@ from prefladder.experiments.freeform.samples import (
 )
 from prefladder.stats import means
 from prefladder.stats.comparison import seed_variance
-from prefladder.stats.jackknife import Array, Interval, Replicates, Source, known_mean
+from prefladder.stats.jackknife import Array, Interval, Replicates, Source, banerjee, known_mean
 
 MEAN = "mean"
 MOST_KEYWORDS = 50
@@ -46,7 +46,6 @@ FEWEST_CASES = 5
 # Where more labels are missing than this allows, those that are left may not be typical.
 LEAST_LABELLED = 0.8
 # Where the search for an arm's p stops.
-_LEAST_LOG_P = np.log(1e-30)
 _POINTS = Unit("points", factor=100)
 # Any other number is a small count, and is its own unit.
 _UNITS = {"words": Unit("words"), "topic_entropy": Unit("bits", 2), "bash_failure_rate": _POINTS}
@@ -284,27 +283,11 @@ def _over_seeds(contrast: Contrast, samples: dict[Condition, Array], is_mean: bo
     arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
     sources += (seed_variance(each.by_seed(values), False) for each in arms)
     value = contrast.value(values).item()
-    half_width, p = _banerjee(value, sources)
+    own = banerjee(np.array([value]), sources)
+    half_width, p = (own.high - own.value).item(), own.p.item()
     # As for one step: samples that never vary give no limits, and no p below a permutation test's least.
     half_width, p = half_width or np.nan, max(p, 2 / comb(sizes[1] + sizes[-1], sizes[1]))
     # Two seeds' counts often tie by chance, which hides how far seeds differ. Where they cannot tie, one
     # degree of freedom leaves almost no power at Holm's level.
     has_two_seeds = any(len(set(side)) == 2 for side in contrast.sides)
     return value, value - half_width, value + half_width, np.nan if has_two_seeds else p
-
-
-def _banerjee(value: float, sources: Sequence[Source]) -> tuple[float, float]:
-    """Half the width of Banerjee's (1961) 95% interval, and the p at which his interval just reaches zero.
-
-    One t distribution that matches it at 95% has too thin a tail at the levels that Holm's correction asks.
-    """
-    from scipy.optimize import brentq
-
-    variance, freedom = np.hstack([each.variance for each in sources]), [each.freedom for each in sources]
-
-    def half_width(log_p: float) -> float:
-        return float(np.sqrt(variance @ stdtrit(freedom, np.exp(log_p) / 2) ** 2))
-
-    size = np.clip(abs(value), half_width(0), half_width(_LEAST_LOG_P))
-    log_p = brentq(lambda each: half_width(each) - size, _LEAST_LOG_P, 0) if value else 0
-    return half_width(np.log(0.05)), float(np.exp(log_p))
