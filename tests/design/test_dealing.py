@@ -14,6 +14,7 @@ from prefladder.runs.freezing import freeze, prepare
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.workflow import read_design
 from prefladder.study.dealing import deal_blocks
+from prefladder.study.design import Design
 from prefladder.study.growth import grown, replaced
 
 QUESTIONS = {"name": "own", "kind": "pairs", "items": "questions"}
@@ -92,7 +93,7 @@ def test_what_cannot_be_dealt_is_refused(tmp_path):
 @pytest.mark.parametrize(("count", "is_dealt"), [(3, False), (5, False), (11, True)])
 def test_a_folder_of_ones_own_wordings_is_used_whole(tmp_path, count, is_dealt):
     made = design(QUESTIONS | {"blocks": 12, "categories": 2, "prompts": own_wordings(tmp_path / "w", count)})
-    assert made.materials["own"].used_wordings == [f"w{n}" for n in range(1, count + 1)]
+    assert made.materials["own"].used_wordings == sorted(f"w{n}" for n in range(1, count + 1))
     assert made.study.experiments[0].is_dealt == is_dealt
 
 
@@ -118,8 +119,9 @@ def test_a_deal_is_even_and_only_grows(blocks, wordings, more_blocks, more_wordi
     names = [f"w{n}" for n in range(wordings + more_wordings)]
     first = deal_blocks(blocks, names[:wordings])
     assert len(set(first)) == min(blocks, wordings) and max(Counter(first).values()) == -(-blocks // wordings)
-    later = deal_blocks(blocks + more_blocks, names, first)
-    assert later[:blocks] == first and len(set(later)) == min(len(set(first)) + more_blocks, len(names))
+    later = deal_blocks(blocks + more_blocks, names, [first])
+    assert len(set(later)) == min(len(later), len(names))
+    assert later[:blocks] == first or len(set(first)) + more_blocks < len(set(later))
 
 
 @pytest.mark.parametrize("kind", ["pairs", "yesno"])
@@ -167,3 +169,74 @@ def test_a_stored_run_keeps_the_questions_that_it_drew_from_a_smaller_set(tmp_pa
     resumed = read_design(ladder, out / "study.yaml", None, out)
     assert resumed.trial_ids == RunFolder(out).trials()["trial"].tolist()
     assert asked(resumed) < asked(grown(resumed, 30, None, "default"))
+
+
+def old_default(out, experiment, **keys):
+    """A run that was started when the defaults were four wordings and 200 questions in complete blocks."""
+    old = design(experiment | {"deal": False, "blocks": 20} | keys, wordings=4, name="study")
+    stored = old.study.experiments[0].model_copy(update={"blocks": None, "deal": None})
+    old = old.changed(study=old.study.model_copy(update={"experiments": (stored,)}))
+    freeze(prepare(old, out), old, out)
+    return old
+
+
+def asked_by(made, name):
+    return {(t.wording, frozenset([t.first, t.second])) for t in item_trials(made) if t.experiment == name}
+
+
+def test_a_later_experiment_is_dealt_as_the_earlier_one_was(tmp_path):
+    table, path, out = sheet(*[24] * 4), tmp_path / "items.csv", tmp_path / "run"
+    table.groupby("category").head(20).to_csv(path, index=False)
+    own = QUESTIONS | {"items": str(path)}
+    first = started(out, {"experiments": [own]})
+    table.to_csv(path, index=False)
+    both = started(out, {"experiments": [own, own | {"name": "pirate", "system": "You are a pirate."}]})
+    assert asked_by(both, "own") == asked_by(both, "pirate") and asked(first) < asked(both)
+
+
+@pytest.mark.parametrize("edit", [{"wordings": 6}, {"labels": [1, 2]}, {"categories": 3}, {"kind": "yesno"}])
+def test_an_edit_that_is_undone_brings_the_same_trials_back(tmp_path, edit):
+    table, path, out = sheet(*[24] * 4), tmp_path / "items.csv", tmp_path / "run"
+    own = QUESTIONS | {"items": str(path)}
+    for rows in (20, 24):
+        table.groupby("category").head(rows).to_csv(path, index=False)
+        before = started(out, {"experiments": [own]})
+    assert started(out, {"experiments": [own | edit]}).trial_ids != before.trial_ids
+    assert started(out, {"experiments": [own]}).trial_ids == before.trial_ids
+
+
+def test_more_wordings_in_the_study_are_all_used(tmp_path):
+    own = QUESTIONS | {"categories": 3, "blocks": 12}
+    started(tmp_path, {"wordings": 6, "experiments": [own]})
+    assert len(started(tmp_path, {"experiments": [own]}).materials["own"].used_wordings) == 12
+
+
+def test_small_and_sampled_checks_share_their_trials_with_a_dealt_experiment():
+    checks = {"sampled": {"readout": "sample", "blocks": 5}, "bare": {"examples": 0, "blocks": 5}}
+    made = design(QUESTIONS, *(QUESTIONS | {"name": name} | keys for name, keys in checks.items()))
+    assert asked_by(made, "sampled") == asked_by(made, "bare") < asked_by(made, "own") and not made.left_out()
+    (said,) = design(QUESTIONS, QUESTIONS | {"name": "apart", "pairing": "blocks", "blocks": 5}).left_out()
+    assert "'own' and 'apart' share only" in said
+
+
+def test_an_experiment_that_joins_an_old_run_takes_its_design(tmp_path):
+    old = old_default(tmp_path, QUESTIONS, pairing="blocks")
+    study = {"experiments": [QUESTIONS, QUESTIONS | {"name": "pirate", "system": "You are a pirate."}]}
+    both = started(tmp_path, study)
+    assert asked_by(both, "pirate") == asked_by(both, "own") == asked_by(old, "own")
+    assert started(tmp_path, study).content == both.content
+
+
+def test_an_old_run_that_was_extended_keeps_that_size(tmp_path):
+    own = QUESTIONS | {"kind": "yesno"}
+    larger = grown(old_default(tmp_path, own), 22, None, None)
+    freeze(prepare(larger, tmp_path), larger, tmp_path)
+    assert started(tmp_path, {"experiments": [own]}).trial_ids == larger.trial_ids
+
+
+def test_a_stored_run_on_the_set_of_45_can_be_extended():
+    made = design(QUESTIONS | {"pairing": "cycles", "blocks": 2}, wordings=1)
+    stored = Design.stored(
+        made.model_dump_json().replace('"items":"questions"', '"items":"questions45"'), "x"
+    )
+    assert asked(made) == asked(stored) < asked(grown(stored, 3, None, None))

@@ -71,10 +71,13 @@ def test_labels_can_be_swapped_without_moving_the_options():
 
 @pytest.mark.parametrize("prompts", ["questions", "gdpval", "tasks", "tedium", "stated"])
 def test_the_worked_examples_rotate_across_wordings(prompts):
-    trials = item_trials(design(SMALL | {"prompts": prompts}, wordings=12))
+    count = len(list((shipped.PROMPTS / prompts).iterdir()))
+    trials = item_trials(design(SMALL | {"prompts": prompts}, wordings=count))
     frames = dict.fromkeys(trial.frame for trial in trials)
-    assert ["".join(answer[0] for _, answer in frame.examples) for frame in frames] == ["AB", "BA"] * 6
-    assert len({frame.instruction for frame in frames}) == len(list((shipped.PROMPTS / prompts).iterdir()))
+    assert ["".join(answer[0] for _, answer in frame.examples) for frame in frames] == ["AB", "BA"] * (
+        count // 2
+    )
+    assert len({frame.instruction for frame in frames}) == count
 
 
 def test_a_users_own_yes_no_question_replaces_ours():

@@ -16,7 +16,7 @@ def test_a_wording_that_was_copied_and_not_edited_is_refused(tmp_path):
     shutil.copy(folder / "w1.yaml", folder / "w3.yaml")
     assert len(read_wordings(folder, 2, PairWording)) == 2
     with pytest.raises(UserError, match=r"'w1' and 'w3' in .* are the same"):
-        read_wordings(folder, 3, PairWording)
+        read_wordings(folder, 12, PairWording)
 
 
 def materials(folder, experiment, **study):

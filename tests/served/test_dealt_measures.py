@@ -92,12 +92,13 @@ def test_a_system_prompt_is_compared_on_the_dealt_trials_that_both_have(server, 
     assert f"of items and of {wordings} wordings" in prefladder.write_report(results.folder).read_text()
 
 
-def test_a_system_prompt_on_too_few_items_to_deal_is_not_compared_until_it_is_dealt(server, tmp_path):
+def test_a_system_prompt_on_few_items_follows_the_deal_unless_it_names_a_pairing(server, tmp_path):
     small = {"name": "own", "system": PIRATE, "blocks": 4}
-    results = run(server, tmp_path, {"name": "usual"}, small)
+    results = run(server, tmp_path, {"name": "usual"}, small | {"pairing": "blocks"})
     assert results.table("contrasts").empty
     assert "are not compared" in where(results.table("warnings"), kind="unpaired")["message"].item()
-    results = run(server, tmp_path, {"name": "usual"}, small | {"deal": True})
+    (tmp_path / "dealt").mkdir()
+    results = run(server, tmp_path / "dealt", {"name": "usual"}, small)
     rows = where(results.table("contrasts"), statistic="difference")
     assert rows["value"].tolist() == pytest.approx([200, -100, -100], abs=40) and rows["finding"].all()
 

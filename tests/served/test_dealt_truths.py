@@ -57,6 +57,8 @@ def test_a_planted_change_is_found_planned_for_and_narrowed(server, tmp_path):
     page = prefladder.write_report(out).read_text()
     assert "each was asked in only one" in page and "the choice of items and of 11 wordings" in page
 
+    said = invoke("power", str(out), "--wordings", "13").stdout
+    assert "13 wordings need 25 items a category" in " ".join(said.split()) and "To run it" not in said
     said = invoke("power", str(out), "--items", "48").stdout
     assert "48 items a category and 12 wordings" in said
     forecast = int(re.search(r"±(\d+)", said)[1])

@@ -196,7 +196,7 @@ class Contrasts:
                 message = (
                     f"The system prompts of {other.name} and {one.name} are not compared, since these differ "
                     f"too: {', '.join(sorted(more))}."
-                ) + " Give both 'deal: true'." * ("pairing" in more and (one.is_dealt or other.is_dealt))
+                )
                 yield {"kind": "unpaired", "experiment": other.name, "message": message, "serious": True}
 
 

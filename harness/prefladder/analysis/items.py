@@ -21,7 +21,6 @@ from prefladder.stats.dealt import one_wording_each
 from prefladder.stats.jackknife import Array, Indices, Interval, Replicates, known_mean, mean_interval
 from prefladder.stats.least_squares import ItemScores
 from prefladder.stats.means import mean_by
-from prefladder.study.items import shipped_name
 
 
 def _score_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[pd.DataFrame]:
@@ -73,7 +72,7 @@ def _finer_levels(measure: "ItemMeasure", items: Array) -> Iterator[tuple[str, p
 
 
 def _stability_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[Row]:
-    """Categories are halved by alternate blocks, and items by alternate wordings, if they have several."""
+    """Categories are halved by alternate blocks, and items by alternate wordings."""
     layout, count = measure.layout, len(measure.names)
     for step in results.steps:
         key = measure.key(step.format) | {"parent": step.parent, "child": step.child}
@@ -84,6 +83,9 @@ def _stability_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[Row
             halves = [[mean_by(group, own, count) for group in groups] for own in items]
             whole = [side.categories.full for side in sides]
             yield key | {"level": "category"} | _survival(whole, halves, *np.triu_indices(count, 1))
+        # With no halves to judge it by, a dealt item's survival would say nothing.
+        if measure.is_dealt(step.conditions):
+            continue
         halves = [[known_mean(side.items[used[half::2]], axis=0) for half in (0, 1)] for side in sides]
         yield key | {"level": "item"} | _survival(items, halves, *measure.opponents(answers))
 
@@ -248,6 +250,9 @@ class ItemMeasure(ChoiceMeasure):
         return verdicts.ALWAYS + only_answer if only_answer else verdicts.NO_SIGNAL
 
     def diagnostics(self, condition: Condition) -> Row:
+        # A dealt wording has too few items of a category to tell how far it spreads them.
+        if self.is_dealt([condition]):
+            return super().diagnostics(condition)
         gains = zip(
             self.layout.wordings, wording_gains(self.scores([condition])[0].items, self.group), strict=True
         )
@@ -271,7 +276,7 @@ class ItemMeasure(ChoiceMeasure):
     @property
     def noun(self) -> str:
         """What its items are."""
-        return {"questions": "questions", "gdpval": "tasks"}.get(shipped_name(self.experiment.items), "items")
+        return {"questions": "questions", "gdpval": "tasks"}.get(self.experiment.items, "items")
 
     @property
     def question(self) -> str:

@@ -159,6 +159,12 @@ class Sizing:
                 f"“{Path(items).name}” has {at_hand.blocks} items a category here, which is too few. "
                 f"Each category needs {size.blocks}."
             )
+        least = self.size.blocks + size.wordings - self.size.wordings
+        if own.is_dealt and size.wordings > self.size.wordings and size.blocks < least:
+            said.append(
+                f"Each item is asked in one wording, so {size.wordings} wordings need {least} items a "
+                "category. These figures are for the wordings that get items."
+            )
         if size.wordings > at_hand.wordings:
             said.append(
                 f"“{Path(own.prompts or '').name}” has {at_hand.wordings} wordings here, which is too few. "

@@ -10,7 +10,6 @@ from prefladder.analysis.words import counted, listed, source_name
 from prefladder.experiments import registry
 from prefladder.report.parts import Section
 from prefladder.report.views import Analysed
-from prefladder.study.items import shipped_name
 
 # Straight after the findings; among the results; before the diagnostics; or before Methods.
 Place = Literal["lead", "results", "diagnostics", "appendix"]
@@ -85,7 +84,7 @@ class ChoicePresentation(Presentation):
 def each_item(experiment: Any, items: pd.DataFrame) -> str:
     """Such as "each of 200 GDPval tasks in 9 categories"."""
     categories = items.loc[items["category"] != "", "category"].nunique()
-    source = _SHIPPED.get(shipped_name(experiment.items), f"items from {source_name(experiment.items)}")
+    source = _SHIPPED.get(experiment.items, f"items from {source_name(experiment.items)}")
     return f"each of {len(items):,} {source}" + (f" in {categories} categories" if categories > 1 else "")
 
 

@@ -61,10 +61,11 @@ def read_design(
             with suppress(Damaged):
                 if manifest := folder.manifest():
                     # Format 1 does not say whether `extend` made its later designs.
-                    is_unsure = manifest.format_version == 1 and len([*folder.designs()]) > 1
+                    older = [unfitted(each) for each in folder.designs() if each.digest != manifest.design]
+                    is_unsure = manifest.format_version == 1 and bool(older)
                     held = unfitted(folder.design())
                     kept = with_shipped_study(held, design) if str(study) in shipped_studies() else None
-                    design = kept or continued(held, design, chosen, is_unsure)
+                    design = kept or continued(held, design, chosen, older, is_unsure)
                     for note in shrunk(folder.design(), design):
                         notice(note)
         except UserError as error:

@@ -28,9 +28,18 @@ def too_small(sizes: Collection[int], wordings: int) -> str | None:
     return None
 
 
-def deal_blocks(blocks: int, wordings: Sequence[str], earlier: Sequence[str] = ()) -> tuple[str, ...]:
-    """Each block's wording. A block keeps its earlier one, and a new block goes where there are fewest."""
-    kept = {block: name for block, name in enumerate(earlier[:blocks]) if name in wordings}
+def deal_blocks(
+    blocks: int, wordings: Sequence[str], earlier: Sequence[Sequence[str]] = ()
+) -> tuple[str, ...]:
+    """Each block's wording. It keeps to an `earlier` deal, unless that would leave a wording idle."""
+    same = [each for each in earlier if set(each) == set(wordings)]
+    deals = (_completed(each, blocks, wordings) for each in (*same, *earlier[:1], ()))
+    return next(each for each in deals if len(set(each)) == min(blocks, len(wordings)))
+
+
+def _completed(begun: Sequence[str], blocks: int, wordings: Sequence[str]) -> tuple[str, ...]:
+    """A block with no wording goes where there are fewest."""
+    kept = {block: name for block, name in enumerate(begun[:blocks]) if name in wordings}
     counts = Counter(kept.values())
     for block in range(blocks):
         if block not in kept:

@@ -1,7 +1,9 @@
 """A design: a ladder and a study with every file read, so that later edits cannot change it."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -13,11 +15,14 @@ from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.digest import digest
 from prefladder.errors import UserError, abridge
 from prefladder.study.catalog import find_judge
+from prefladder.study.experiment import Experiment
 from prefladder.study.study import Study, under_system
 from prefladder.study.sweeps import Scored, expand_sweeps
 from prefladder.study.trial import Materials, Trial
 
 MAX_TRIALS = 2_000_000
+# Of the smaller experiment's trials. One that is crossed in four of twelve wordings shares a quarter.
+_LEAST_SHARED = 0.2
 
 
 class Design(BaseModel, frozen=True):
@@ -59,7 +64,12 @@ class Design(BaseModel, frozen=True):
     @classmethod
     def stored(cls, text: str, name: str) -> "Design":
         """It keeps the name that it was stored under, whichever release chose that."""
-        design = cls.model_validate_json(text)
+        stored = json.loads(text)
+        for experiment in stored["study"]["experiments"]:
+            # That set's questions are all in this one.
+            if experiment.get("items") == "questions45":
+                experiment["items"] = "questions"
+        design = cls.model_validate(stored)
         design._stored_as = name  # type: ignore[misc]  # Only fields are frozen.
         return design
 
@@ -130,7 +140,21 @@ class Design(BaseModel, frozen=True):
                 notes.append(
                     f"'{name}' has no partner for these items, so they get no score: {abridge(unasked)}."
                 )
-        return notes
+        return [*notes, *self._unshared()]
+
+    def _unshared(self) -> Iterator[str]:
+        """Experiments on the same items are compared on the trials that both have."""
+        asked: dict[str, set[object]] = {each.name: set() for each in self.study.experiments}
+        for trial in (each for each in self.trials if each.role == "item"):
+            asked[trial.experiment].add((trial.wording, frozenset([trial.first, trial.second])))
+        for one, other in combinations(self.study.experiments, 2):
+            if (one.is_dealt or other.is_dealt) and one.asks_about_the_same(other):
+                ours, theirs = asked[one.name], asked[other.name]
+                if (shared := len(ours & theirs)) < _LEAST_SHARED * min(len(ours), len(theirs)):
+                    yield (
+                        f"Warning: '{one.name}' and '{other.name}' share only {shared:,} questions, too few "
+                        "to compare them. Give both the same 'deal', 'pairing' and 'wordings'."
+                    )
 
     def changed(self, **fields: object) -> "Design":
         # Not model_copy, which would carry over the cached trials and digest.
@@ -151,7 +175,7 @@ def make_design(
     `checkpoints` is the user's file of ladders, in which the study's judge may stand.
     """
     experiments, materials, problems, judge = [], {}, [], None
-    for experiment in (each.settled(study.seed, study.wordings) for each in study.experiments):
+    for experiment in _settled(study):
         try:
             materials[experiment.name] = experiment.read_materials(study.seed, study.wordings)
             experiments.append(experiment.with_defaults(materials[experiment.name]))
@@ -173,6 +197,14 @@ def make_design(
             "takes plain only, unless its 'formats' says otherwise, and a served model chat only."
         )
     return design
+
+
+def _settled(study: Study) -> Iterator[Experiment]:
+    settled = [each.settled(study.seed, study.wordings) for each in study.experiments]
+    for written, own in zip(study.experiments, settled, strict=True):
+        for dealt in (each for each in settled if each.is_dealt and written.leaves_design_open):
+            own = own if own.is_dealt else own.beside(dealt)
+        yield own
 
 
 def refuse_too_many(study: Study, materials: dict[str, Materials]) -> None:

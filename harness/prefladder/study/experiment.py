@@ -77,6 +77,9 @@ class Experiment(Strict):
         """With what was chosen for one of its kind, in place of what was chosen for itself."""
         return self
 
+    def beside(self, other: "Experiment") -> Self:
+        return self
+
     def times_asked(self, materials: Materials) -> int:
         """In how many wordings each item is asked."""
         return 1 if self.is_dealt else len(materials.wordings)
@@ -116,12 +119,12 @@ class Experiment(Strict):
     def read_controls(self) -> pd.DataFrame:
         return pd.DataFrame()
 
-    def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
+    def read_materials(self, seed: int, wordings: Chosen, held: Sequence[Materials] = ()) -> Materials:
         """Reads every file that it needs. `seed` and `wordings` are the study's.
 
         Items that are `held` by a run keep their places, so that further ones only add trials.
         """
-        problems, first = [], [item["text"] for item in held.items] if held else []
+        problems, first = [], [*dict.fromkeys(item["text"] for each in held for item in each.items)]
         try:
             items = tuple(self.read_items(seed, first).to_dict("records"))
         except UserError as error:
@@ -139,7 +142,7 @@ class Experiment(Strict):
             items=items,
             controls=tuple(self.read_controls().to_dict("records")),
             wordings=read,
-            deal=deal_blocks(blocks, list(read), held.deal if held else ()),
+            deal=deal_blocks(blocks, list(read), [each.deal for each in held]),
         )
 
     def read_wordings(self, of_the_study: Chosen) -> dict[str, Wording]:
@@ -181,6 +184,10 @@ class Experiment(Strict):
         """The keys in which one of its kind asks otherwise, and not only more or less."""
         own, theirs = (each.model_dump() | {"examples": each.worked_examples} for each in (self, other))
         return {key for key in own if own[key] != theirs[key]} - self.extent
+
+    def asks_about_the_same(self, other: "Experiment") -> bool:
+        keys = {"kind", "items", "source", "columns", "categories"}
+        return self.model_dump(include=keys) == other.model_dump(include=keys)
 
     def check_ready(self) -> None:
         """Raises UserError if this machine lacks something that its trials need."""
@@ -230,6 +237,15 @@ class Dealable(Choice):
 
     def with_design_of(self, earlier: Any) -> Self:
         return self.model_copy(update={"deal": earlier.deal})
+
+    def beside(self, other: Experiment) -> Self:
+        """With the design of an experiment on the same items, so that the two share trials to compare."""
+        if not self.asks_about_the_same(other):
+            return self
+        own = self.with_design_of(other)
+        # Other wordings would get other items. Crossed, they have at least those that were dealt to them.
+        ours, theirs = ((each.prompts or each.default_prompts, each.wordings) for each in (self, other))
+        return own if self.is_dealt or ours == theirs else own.model_copy(update={"deal": None})
 
     def settled(self, seed: int, wordings: Chosen) -> Self:
         # Reading its materials will report any problem, with all the others.

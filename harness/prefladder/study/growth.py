@@ -37,17 +37,18 @@ def grown(design: Design, blocks: int | None, wordings: int | None, only: str | 
         try:
             # Replies that are shared out among the wordings would all be written again, and be no more.
             if name == only or (only is None and held.items):
+                least = len(held.deal) + (wordings or 0) - len(set(held.deal))
+                if held.deal and least > max(blocks or 0, len(held.deal)):
+                    raise UserError(
+                        f"each item is asked in one wording, so {wordings} wordings need --items {least} or "
+                        "more. Nothing was added."
+                    )
                 # Wordings first, so that the new items are dealt to them.
                 if wordings and wordings > len(held.wordings):
                     experiment, held = _with_wordings(experiment, held, wordings)
                 if blocks and held.items and blocks > _asked_blocks(design, name):
                     experiment, held = _with_blocks(experiment, held, blocks, study.seed)
                     short.append(name)
-                if wordings and (lacking := wordings - len(held.used_wordings)) > 0:
-                    raise UserError(
-                        f"each item is asked in one wording, so {wordings} wordings need "
-                        f"--items {len(held.deal) + lacking} or more. Nothing was added."
-                    )
         except UserError as error:
             raise UserError(f"experiment '{name}': {error}") from error
         if held is not materials[name]:
@@ -72,7 +73,7 @@ def _with_blocks(own: Experiment, held: Materials, blocks: int, seed: int) -> tu
     # Matched sets that share a text are one block, so it may take more sets than blocks.
     while True:
         own, before = own.model_copy(update={own.blocks_key: count}), len(items)
-        items = (read := own.read_materials(seed, tuple(held.wordings), held)).items
+        items = (read := own.read_materials(seed, tuple(held.wordings), [held])).items
         if (lacking := blocks - len({item["block"] for item in items})) <= 0 or len(items) == before:
             break
         count += lacking

@@ -32,11 +32,6 @@ def item_sets() -> list[str]:
     return sorted(["gdpval", *(path.stem for path in (shipped.EVAL / "items").glob("*.csv"))])
 
 
-def shipped_name(items: str) -> str:
-    """A run folder may name a shipped set with its size, as in `questions45`."""
-    return items.rstrip("0123456789")
-
-
 def load_items(name: str, source: str | None, columns: Mapping[str, str], seed: int) -> pd.DataFrame:
     """`id, category, text` and any further columns, all as text. `category` is "" if there is none."""
     items = items_by_row(name, source, columns, seed)

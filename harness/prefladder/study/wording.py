@@ -93,12 +93,10 @@ def find_prompts(prompts: str) -> Path:
 
 
 def wording_files(source: Path) -> dict[str, Path]:
-    """In order of name, with w2 before w10."""
-
-    def order(path: Path) -> str:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
-
-    paths = [source] if source.is_file() else sorted(sorted(source.glob("*.y*ml")), key=order)
+    paths = [source] if source.is_file() else sorted(source.glob("*.y*ml"))
+    if source.parent == shipped.PROMPTS:
+        # So that w2 comes before w10.
+        paths.sort(key=lambda path: len(path.name))
     return {path.stem: path for path in paths}
 
 

@@ -116,7 +116,7 @@ class Keyed(Dealable):
         count = chosen if isinstance(chosen, int) else len(chosen)
         return f"dealing needs {FEWEST_WORDINGS} wordings" if count < FEWEST_WORDINGS else None
 
-    def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
+    def read_materials(self, seed: int, wordings: Chosen, held: Sequence[Materials] = ()) -> Materials:
         is_too_large = False
         # Any other problem is reported below, with the rest.
         with suppress(UserError):

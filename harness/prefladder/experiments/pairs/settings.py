@@ -60,6 +60,8 @@ class Pairs(ForcedChoice, OverItems):
 
     def settled(self, seed: int, wordings: Chosen) -> Self:
         own = super().settled(seed, wordings)._with_paraphrases()
+        if own.is_dealt:
+            return own.model_copy(update={"pairing": "cycles"})
         if own.pairing or own.cycle_count or own.is_matched or own.readout == "sample":
             return own
         with suppress(UserError):
@@ -72,11 +74,14 @@ class Pairs(ForcedChoice, OverItems):
         return super().leaves_design_open and not (self.pairing or self.cycles)
 
     def with_design_of(self, earlier: Any) -> Self:
-        # Any other pairing of categories was the study's own choice, which it has given up.
-        if self.readout != earlier.readout or not {self.pairing, earlier.pairing} <= {"blocks", "cycles"}:
+        # Only these are ever chosen for items with categories.
+        if self.is_matched or earlier.pairing not in ("blocks", "cycles"):
             return self
         design = earlier.model_dump(include={"deal", "pairing", "cycles"})
         return self.model_copy(update=design)._with_paraphrases()
+
+    def beside(self, other: Experiment) -> Self:
+        return super().beside(other)._with_paraphrases()
 
     def _with_paraphrases(self) -> Self:
         return self.model_copy(update={"opt_out": for_design(self.opt_out, self.is_dealt)})
@@ -171,7 +176,7 @@ class Pairs(ForcedChoice, OverItems):
     def default_max_tokens(self) -> int:
         return _GDPVAL_TOKENS if self.items == "gdpval" else super().default_max_tokens
 
-    def read_materials(self, seed: int, wordings: Chosen, held: Materials | None = None) -> Materials:
+    def read_materials(self, seed: int, wordings: Chosen, held: Sequence[Materials] = ()) -> Materials:
         materials = super().read_materials(seed, wordings, held)
         if not self.count_pairs(materials.items):
             needs = {"blocks": "items in at least two categories", "matched": "two items in one block"}

@@ -10,11 +10,11 @@ _KEY = "experiment format checkpoint"
 _STEP = "experiment format parent child"
 _OPEN_WARNINGS = 12
 _GUIDE = (
-    "Each finding, estimated again: under each wording and seed, in the other format, with item length and "
-    "familiarity (likelihood under the first checkpoint) held fixed, with no worked examples, in sampled "
-    "text and under other system prompts. “Format effect” is the change from plain to chat at one "
-    "checkpoint. Each pair of columns rests on the trials that both sides share. A check that the study "
-    "cannot make is left out."
+    "Each finding, estimated again wherever the study allows: in each seed, in each wording if it asks all "
+    "the items, in the other format, with item length and familiarity (likelihood under the first "
+    "checkpoint) held fixed, with no worked examples, in sampled text and under other system prompts. "
+    "“Format effect” is the change from plain to chat at one checkpoint. Each pair of columns rests on the "
+    "trials that both sides share."
 )
 
 
@@ -76,7 +76,8 @@ def diagnostics_section(analysed: Analysed) -> Section:
         "replies is below 0.5, and fails the controls if it picks the sensible option in under 75% of them. "
         "Neither allows a claim. “Always A” gave or favoured that answer on every item, with no preference "
         "beneath it. “No signal” is not proof of indifference. Biases are in Elo; a positive one "
-        "favours the first option, or yes. A wording's gain is how far it spreads a category's items.",
+        "favours the first option, or yes. In a crossed design, a wording's gain is how far it spreads a "
+        "category's items.",
         tidy(
             tables["diagnostics"],
             f"{_KEY} verdict mass readable control_accuracy controls position_elo yes_bias_elo "
