@@ -36,7 +36,7 @@ def test_intervals_cover_and_no_change_is_seldom_a_finding(sizes):
     assert 0.94 <= coverage("change", moved, ladders.true_change(None, planted)) <= 0.985
     assert rate("any change", found(change_between(before, ladders.child().elo), 0).any(axis=1)) <= 0.06
     # Scores of ±300 Elo multiply the wordings' skewed gains, so a t interval falls a little short.
-    assert 0.925 <= coverage("score", scores(before), ladders.mean_gain * ladders.means) <= 0.985
+    assert 0.93 <= coverage("score", scores(before), ladders.mean_gain * ladders.means) <= 0.985
 
 
 def test_the_default_size_finds_100_elo():

@@ -103,7 +103,7 @@ def one_run(replicates, run):
         full=replicates.full[run],
         strata=tuple(each[:, run] for each in replicates.strata),
         wordings=replicates.wordings[:, run],
-        gains=replicates.gains[:, run],
+        gains=None if replicates.gains is None else replicates.gains[:, run],
     )
 
 
