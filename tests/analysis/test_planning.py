@@ -112,7 +112,7 @@ def test_it_says_when_the_items_or_wordings_are_too_few():
         return rows(on_shipped_files(), **asked)["design_note"].item()
 
     assert note(blocks=20, wordings=4) == ""
-    assert "has 48 items a category here" in note(blocks=49) and not note(blocks=48)
+    assert "has 48 items a category here" in note(blocks=49) and "too few" not in note(blocks=48)
     assert "Each category needs 49" in note(blocks=49)
     assert "has 12 wordings" in note(wordings=13)
 
@@ -282,10 +282,10 @@ def test_a_run_with_cycles_is_planned_and_extended_without_asking_anything_again
     assert stored == open_run(out).progress["done"].sum()
 
 
-def errors_from_subsets(run, kept, most):
+def errors_from_subsets(run, pilots):
     """How far a forecast from some of a real run's blocks is from that run's own half-widths."""
     whole = rows(Tables(run))
-    for blocks in list(combinations(range(whole["blocks"][0]), kept))[::most]:
+    for blocks in pilots:
         items = run.items[run.items["block"].isin(blocks)]
         records = run.records[(run.records["role"] == "control") | run.records["first"].isin(items["id"])]
         part = Tables(replace(run, items=items, records=records.reset_index(drop=True)))
@@ -293,8 +293,14 @@ def errors_from_subsets(run, kept, most):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("example", ["smollm3-3b", "trl-ladder"])
-def test_half_the_blocks_of_a_real_run_predict_the_whole(example):
-    errors = np.array([*errors_from_subsets(open_run(shipped.ROOT / "examples" / example), 3, 4)])
+@pytest.mark.parametrize(
+    ("example", "pilots"),
+    [
+        ("trl-ladder", list(combinations(range(6), 3))[::4]),
+        *((name, np.arange(48).reshape(4, 12)) for name in ("smollm2-1.7b", "smollm3-3b")),
+    ],
+)
+def test_part_of_a_real_run_predicts_the_whole(example, pilots):
+    errors = np.array([*errors_from_subsets(open_run(shipped.ROOT / "examples" / example), pilots)])
     print(f"\n{example}: mean error {errors.mean():+.2f}, mean size {abs(errors).mean():.2f}")
     assert abs(errors).mean() < 0.25

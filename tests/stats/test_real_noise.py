@@ -11,36 +11,37 @@ from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.tables import Tables
 from prefladder.runs.store.reader import open_run
 from prefladder.stats.jackknife import interval
-from simulated_scores import RUNS, Stage, change_between, found, rate
+from simulated_scores import RUNS, DealtStage, Stage, change_between, found, rate
 
 pytestmark = pytest.mark.slow
 
 FOLDERS = {
     "1.7B in blocks": "tests/compatibility/format-1-large",
-    "1.7B on a ring": "examples/smollm2-1.7b",
-    "3B": "examples/smollm3-3b",
+    "1.7B, dealt": "examples/smollm2-1.7b",
+    "3B, dealt": "examples/smollm3-3b",
 }
-PAIRED = ["1.7B in blocks", "1.7B on a ring"]
+PAIRED = ["1.7B in blocks", "1.7B, dealt"]
 
 
 @cache
 def shuffled(example):
-    """Every checkpoint's scores under the same shuffles, and how far each wording spreads them."""
+    """Every checkpoint's scores under the same shuffles."""
     measures = Tables(open_run(shipped.ROOT / FOLDERS[example])).measures
     (measure,) = (each for each in measures if isinstance(each, ItemMeasure))
     category, block = measure.layout.category, measure.layout.block
     order = np.empty((RUNS, len(block)), int)
     order[:, block.argsort(kind="stable")] = (block + np.random.default_rng(0).random(order.shape)).argsort()
     scores = (measure.scores([each])[0] for each in measure.every_condition)
-    return [Stage(each.items[:, order].swapaxes(0, 1), each.group, category, block) for each in scores]
+    stage = DealtStage if measure.experiment.is_dealt else Stage
+    return [stage(each.items[:, order].swapaxes(0, 1), each.group, category, block) for each in scores]
 
 
 def shifted(stage, sds):
-    planted = sds * stage.values.std(axis=-1, keepdims=True) * (stage.category == 0)
-    return Stage(stage.values + planted, stage.group, stage.category, stage.block)
+    planted = sds * np.nanstd(stage.values, axis=-1, keepdims=True) * (stage.category == 0)
+    return type(stage)(stage.values + planted, stage.group, stage.category, stage.block)
 
 
-@pytest.mark.parametrize(("example", "place"), [*product(PAIRED, [0, 1]), ("3B", 0)])
+@pytest.mark.parametrize(("example", "place"), [*product(PAIRED, [0, 1]), ("3B, dealt", 0)])
 def test_scores(example, place):
     """No smallest effect, which would hide the errors of a model that spreads its items little."""
     stage, name = shuffled(example)[place], f"{example}, checkpoint {place}"
