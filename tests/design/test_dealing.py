@@ -216,7 +216,7 @@ def test_small_and_sampled_checks_share_their_trials_with_a_dealt_experiment():
     made = design(QUESTIONS, *(QUESTIONS | {"name": name} | keys for name, keys in checks.items()))
     assert asked_by(made, "sampled") == asked_by(made, "bare") < asked_by(made, "own") and not made.left_out()
     (said,) = design(QUESTIONS, QUESTIONS | {"name": "apart", "pairing": "blocks", "blocks": 5}).left_out()
-    assert "'own' and 'apart' share only" in said
+    assert "'own' and 'apart' share " in said
 
 
 def test_an_experiment_that_joins_an_old_run_takes_its_design(tmp_path):

@@ -22,7 +22,7 @@ UNEQUAL = [
 
 
 def half_width(interval):
-    return np.mean(interval.high - interval.value)
+    return np.mean(interval.high - interval.low) / 2
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,7 @@ def test_intervals_cover_and_no_change_is_seldom_a_finding(sizes):
     print(f"\nhalf-width {half_width(moved):.0f}, power {found(moved)[:, middle].mean():.2f}")
     assert 0.94 <= coverage("change", moved, ladders.true_change(None, planted)) <= 0.985
     assert rate("any change", found(change_between(before, ladders.child().elo), 0).any(axis=1)) <= 0.06
-    # Scores of ±300 Elo multiply the wordings' skewed gains, so a t interval falls a little short.
-    assert 0.93 <= coverage("score", scores(before), ladders.mean_gain * ladders.means) <= 0.985
+    assert 0.93 <= coverage("score", scores(before), ladders.mean_gain * ladders.means) <= 0.99
 
 
 def test_the_default_size_finds_100_elo():
@@ -49,7 +48,20 @@ def test_a_large_change_from_no_preference_is_covered():
     ladders, planted = DealtLadders(0, RUNS), moving(5, 600)
     moved = change_between(ladders.parent.elo, ladders.child(planted).elo)
     truth = ladders.true_change(None, planted)[5]
-    assert rate("its own coverage", (moved.low[:, 5] <= truth) & (truth <= moved.high[:, 5])) >= 0.92
+    assert rate("its own coverage", (moved.low[:, 5] <= truth) & (truth <= moved.high[:, 5])) >= 0.93
+
+
+@pytest.mark.parametrize("sizes", [(12,) * 10, (48,) * 10, (180, 48, 24, 12, 12, 6, 3)])
+def test_wordings_as_unlike_as_real_ones_hide_no_large_change(sizes):
+    """SmolLM2-1.7B-Instruct's log gains have an SD of 0.9."""
+    ladders, middle = DealtLadders(0, RUNS, sizes, gains=(0.9, 0.35)), len(sizes) // 2
+    before, planted = ladders.parent.elo, moving(middle, 600, len(sizes))
+    moved = change_between(before, ladders.child(planted).elo)
+    assert rate("power for +600", found(moved)[:, middle]) >= 0.9
+    assert coverage("change", moved, ladders.true_change(None, planted)) >= 0.92
+    assert rate("any change", found(change_between(before, ladders.child().elo), 0).any(axis=1)) <= 0.06
+    # The margin for gains never moves a limit across zero.
+    assert ((moved.p < 0.05) == (moved.low * moved.high > 0)).all()
 
 
 def one_run(stage, run, kept=True):

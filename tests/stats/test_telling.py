@@ -98,11 +98,13 @@ class Given(Measure):
 
 
 def one_run(replicates, run):
+    dealt = replicates.dealt_gains
     return replace(
         replicates,
         full=replicates.full[run],
         strata=tuple(each[:, run] for each in replicates.strata),
         wordings=replicates.wordings[:, run],
+        dealt_gains=dealt and replace(dealt, squares=dealt.squares[:, run]),
         gains=None if replicates.gains is None else replicates.gains[:, run],
     )
 

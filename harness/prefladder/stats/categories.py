@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from prefladder.stats.dealt import skew_allowance
+from prefladder.stats.gains import Gains
 from prefladder.stats.jackknife import Array, Indices, Mask, Replicates, always_known, known_mean
 from prefladder.stats.least_squares import (
     ItemScores,
@@ -24,6 +24,10 @@ from prefladder.stats.least_squares import (
     solve_differences,
     solve_normal_equations,
 )
+
+# A dealt design's gains need this many wordings, and these degrees of freedom in a typical one. The spread
+# across categories holds the effect under test, which matters less among many.
+_FEWEST_GAINS, _LEAST_WITHIN, _LEAST_ACROSS = 6, 4, 7
 
 
 def gain_error(sizes: Indices, wordings: int) -> float:
@@ -89,18 +93,31 @@ def dealt(scores: ItemScores, category: Indices, count: int) -> Scores:
     full = regression.full
     intercept = label_means(values - full[..., category[item]], group, scores.group.max() + 1)
     items = scores.values - intercept[..., scores.group]
-    spans = np.bincount(np.unique([category[item], wording], axis=1)[0], minlength=count)
-    deleted = regression.without(wording)
-    if regression.scored.sum() == 2:
-        # Two categories mirror each other, and so have no others to lean on.
-        deleted = full + (deleted - full) * np.sqrt(skew_allowance(len(deleted)))
+    used, deleted = np.unique(wording), regression.without(wording)
+    counts = np.bincount(wording * count + category[item], minlength=len(scores.group) * count)
+    counts = counts.reshape(-1, count)[used]
     replicates = _replicates(full, [deleted], full[None][:0], items, category)
+    gains = _dealt_gains(items[..., used, :], category, counts)
     return Scores(
         items,
         scores.group,
-        replace(replicates, gains=None, spans=spans),
+        replace(replicates, gains=None, spans=np.count_nonzero(counts, axis=0), dealt_gains=gains),
         _whole(regression.within(wording, len(scores.group)), regression.scored),
     )
+
+
+def _dealt_gains(items: Array, category: Indices, counts: Indices) -> Gains | None:
+    """From within categories or, failing that, from all the items of many. None if neither has enough."""
+    within, across = np.maximum(counts - 1, 0).sum(axis=1), np.count_nonzero(counts, axis=1) - 1
+    for freedom, least, alike in (
+        (within, _LEAST_WITHIN, category),
+        (across, _LEAST_ACROSS, np.minimum(category, 0)),
+    ):
+        if len(counts) >= _FEWEST_GAINS and np.median(freedom) >= least:
+            squares = wording_gains(items, alike)[..., None] ** 2
+            squares = np.where(np.isnan(squares), known_mean(squares, axis=0), squares)
+            return Gains(squares, counts / np.maximum(counts.sum(axis=0), 1), float(np.median(freedom)))
+    return None
 
 
 def unblocked(scores: ItemScores, category: Indices, count: int) -> Scores:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from prefladder.stats.gains import Gains
+
 Array = NDArray[np.float64]
 
 # How many degrees of freedom the other categories' variance counts for.
@@ -122,6 +124,7 @@ class Replicates:
     apart: bool = False
     # For a dealt vector of categories: how many wordings each is in.
     spans: Indices | None = None
+    dealt_gains: Gains | None = None
 
     @classmethod
     def without_interval(cls, full: Array) -> Self:
@@ -139,6 +142,7 @@ def apply(statistic: Callable[..., Array], *inputs: Replicates) -> Replicates:
         centred=inputs[0].centred,
         apart=inputs[0].apart,
         spans=inputs[0].spans,
+        dealt_gains=Gains.pooled([each.dealt_gains for each in inputs]),
     )
 
 
@@ -160,7 +164,9 @@ def interval(replicates: Replicates, *, pooled: bool = False, further: Sequence[
     if not own:
         unknown = np.full_like(value, np.nan)
         return Interval(value, unknown, unknown, unknown)
-    return student(value, total([*own, *further]))
+    plain = student(value, total([*own, *further]))
+    gains = replicates.dealt_gains
+    return Interval(value, *gains.limits(value, plain.high - value), plain.p) if gains else plain
 
 
 def sources(replicates: Replicates, *, pooled: bool) -> list[Source]:
@@ -171,7 +177,8 @@ def sources(replicates: Replicates, *, pooled: bool) -> list[Source]:
     """
     value = replicates.full
     jackknifed = partial(_jackknifed_apart, value) if replicates.apart else _jackknifed
-    strata = [jackknifed(stratum) for stratum in replicates.strata if len(stratum) > 1]
+    rescaled = replicates.dealt_gains.rescaled if replicates.dealt_gains else np.asarray
+    strata = [jackknifed(rescaled(stratum)) for stratum in replicates.strata if len(stratum) > 1]
     if not strata:
         return []
     items = total(strata) if len(strata) > 1 else strata[0]

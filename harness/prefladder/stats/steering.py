@@ -67,7 +67,8 @@ def steering_change(before: Sequence[Replicates], after: Sequence[Replicates]) -
 
 
 def _squares(differences: Sequence[Replicates]) -> _Squares:
-    seeds, slacks = zip(*map(_mean_square, differences), strict=True)
+    # Gains scale a difference, and not its square.
+    seeds, slacks = zip(*(_mean_square(replace(each, dealt_gains=None)) for each in differences), strict=True)
     raw = np.sqrt(known_mean(np.mean([each.full**2 for each in differences], axis=0), axis=-1))[..., None]
     return _Squares(list(seeds), np.mean(slacks, axis=0), None if differences[0].spans is None else raw)
 

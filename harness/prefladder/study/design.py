@@ -152,7 +152,7 @@ class Design(BaseModel, frozen=True):
                 ours, theirs = asked[one.name], asked[other.name]
                 if (shared := len(ours & theirs)) < _LEAST_SHARED * min(len(ours), len(theirs)):
                     yield (
-                        f"Warning: '{one.name}' and '{other.name}' share only {shared:,} questions, too few "
+                        f"Warning: '{one.name}' and '{other.name}' share {shared:,} questions, too few "
                         "to compare them. Give both the same 'deal', 'pairing' and 'wordings'."
                     )
 
