@@ -1,5 +1,5 @@
 name: questions
-formats: [chat]
-wordings: [w1, w4]
+description: The default questions, in plain format
+formats: [plain]
 experiments:
-  - {kind: pairs, items: questions, readout: logit, blocks: 6}
+  - {kind: pairs, items: questions}
