@@ -64,9 +64,8 @@ def why_nothing(tables: Tables) -> Reason:
                 f"“{measure.names[place]}”, and a finding needs {run.study.min_effect:g} Elo. "
             )
             lower = "Count smaller ones too", (*compare, "--min-effect", "0")
-            return Reason(
-                f"A {noun} is detected, but it is too small to count.", why + allowed(tables, [each]), *lower
-            )
+            verdict = f"A {noun} is detected at {_stages([each])}, but it is too small to count."
+            return Reason(verdict, why + allowed(tables, [each]), *lower)
 
     limit = _TIGHT * max(run.study.min_effect, _USUAL_EFFECT)
     none = f"No {noun} is detected{f' at {_stages(tested)}' * bool(tables.steps)}"
