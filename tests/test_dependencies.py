@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-DISTRIBUTIONS = {"yaml": "pyyaml", "fontTools": "fonttools"}
+DISTRIBUTIONS = {"yaml": "pyyaml", "fontTools": "fonttools", "sklearn": "scikit_learn"}
 
 
 def imported_by(path):

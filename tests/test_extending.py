@@ -19,7 +19,7 @@ from prefladder.models.prompting.dialogue import Frame
 from prefladder.runs import workflow
 from prefladder.runs.requests import Shard
 from prefladder.runs.store.reader import open_run, read_full_records
-from prefladder.study.experiment import OverItems
+from prefladder.study.over_items import OverItems
 from prefladder.study.trial import Trial
 
 

@@ -16,7 +16,7 @@ from prefladder.experiments import registry
 from prefladder.models.prompting.dialogue import Frame
 from prefladder.report.summary import Summary
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Replicates
-from prefladder.study.experiment import OverItems
+from prefladder.study.over_items import OverItems
 from prefladder.study.trial import Trial
 from simulated import simulated_run
 from simulated_report import saved_table

@@ -55,3 +55,14 @@ def system_words(run: Run, experiment: str) -> str:
 def _start(system: str) -> str:
     text = " ".join(system.split())
     return text if len(text) <= _LONGEST_PROMPT else f"{text[:_LONGEST_PROMPT].rsplit(' ', 1)[0]}…"
+
+
+def category_words(run: Run, experiment: str, name: str, noun: str = "prompts") -> str:
+    """A category's items, such as: prompts about “cooking, recipes” (2% of your prompts)."""
+    traffic = run.traffic.get(experiment)
+    if not (group := traffic and traffic.group(name)):
+        return f"“{name}” {noun}"
+    said = f"“{name}” {noun}" if group.origin == "category" else f"{noun} about “{name}”"
+    if group.share is None:
+        return f"{said} (a follow-up)" if group.origin == "follow-up" else said
+    return f"{said} ({f'{group.share:.0%}' if group.share >= 0.005 else 'under 1%'} of your prompts)"

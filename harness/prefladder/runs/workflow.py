@@ -29,8 +29,8 @@ from prefladder.study.catalog import (
     without_scratch,
 )
 from prefladder.study.design import Design, default_out, make_design
-from prefladder.study.experiment import OverItems
 from prefladder.study.growth import grown, replaced, shrunk
+from prefladder.study.over_items import OverItems
 from prefladder.study.resuming import continued, with_shipped_study
 from prefladder.study.study import Study
 

@@ -1,21 +1,17 @@
 """What a kind of experiment subclasses: its keys in a study, and all that the core asks of it."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field
 
 from prefladder import shipped
 from prefladder.config.files import Format, ShippedOrPath, Strict
 from prefladder.errors import UserError
 from prefladder.experiments import registry
-from prefladder.study.dealing import CROSSED_WORDINGS, deal_blocks, too_small
-from prefladder.study.items import selected_items
-from prefladder.study.matched import MATCH_COLUMNS
+from prefladder.study.dealing import CROSSED_WORDINGS, deal_blocks
 from prefladder.study.trial import Materials, Trial
 from prefladder.study.wording import Wording, find_prompts, read_wordings, wording_files
 
@@ -215,98 +211,3 @@ class Choice(Experiment):
     @property
     def default_name(self) -> str:
         return f"{self.kind}-{self.readout}"
-
-
-class Dealable(Choice):
-    """Its items can be dealt to the wordings."""
-
-    # Unset: dealt where items and wordings are enough. In a settled experiment, unset means crossed.
-    deal: bool | None = None
-    categories: CountOrNames | None = None
-    blocks: PositiveInt | None = None
-
-    extent = Choice.extent | {"blocks", "deal"}
-
-    @property
-    def is_dealt(self) -> bool:
-        return bool(self.deal)
-
-    @property
-    def leaves_design_open(self) -> bool:
-        return self.deal is None
-
-    def with_design_of(self, earlier: Any) -> Self:
-        return self.model_copy(update={"deal": earlier.deal})
-
-    def beside(self, other: Experiment) -> Self:
-        """With the design of an experiment on the same items, so that the two share trials to compare."""
-        if not self.asks_about_the_same(other):
-            return self
-        own = self.with_design_of(other)
-        # Other wordings would get other items. Crossed, they have at least those that were dealt to them.
-        ours, theirs = ((each.prompts or each.default_prompts, each.wordings) for each in (self, other))
-        return own if self.is_dealt or ours == theirs else own.model_copy(update={"deal": None})
-
-    def settled(self, seed: int, wordings: Chosen) -> Self:
-        # Reading its materials will report any problem, with all the others.
-        with suppress(UserError):
-            if self.leaves_design_open and not self.why_crossed(self.category_sizes(seed), wordings):
-                return self.model_copy(update={"deal": True})
-        return self
-
-    def category_sizes(self, seed: int) -> list[int]:
-        return list(self.read_items(seed)["category"].value_counts())
-
-    def why_crossed(self, sizes: Collection[int], wordings: Chosen) -> str | None:
-        chosen = self.chosen_wordings(wordings, is_dealt=True)
-        return too_small(sizes, chosen if isinstance(chosen, int) else len(chosen))
-
-    def design_words(self, materials: Materials, of_the_study: Chosen) -> str | None:
-        count = len(materials.used_wordings)
-        if self.is_dealt:
-            return (
-                f"is dealt: each item is asked in one of {count} wordings, which gives a narrower interval "
-                "for the prompts than asking it in all."
-            )
-        why = self.why_crossed(Counter(item["category"] for item in materials.items).values(), of_the_study)
-        asked = f"all {count} wordings" if count > 1 else "its one wording"
-        why = why or "its study or run folder says so"
-        return f"is crossed: every item is asked in {asked}, because {why}."
-
-
-class OverItems(Dealable):
-    """Its items are a shipped set or the user's table."""
-
-    items: ShippedOrPath
-    source: ShippedOrPath | None = None
-    # Maps id, category and text, or those of matched items, to the file's own headers.
-    columns: dict[str, str] = Field(default_factory=dict)
-
-    measures_familiarity = True
-
-    @model_validator(mode="after")
-    def _source_is_for_gdpval(self) -> Self:
-        if self.source and self.items != "gdpval":
-            raise ValueError("'source' is a local copy of gdpval; give any other file as 'items'")
-        return self
-
-    @property
-    def default_name(self) -> str:
-        return f"{self.kind}-{Path(self.items).stem}-{self.readout}"
-
-    @property
-    def is_drawn(self) -> bool:
-        """Whether the seed puts its items in blocks, and not the order of the rows."""
-        return self.is_dealt
-
-    def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
-        table = self.items, self.source, self.columns, seed
-        items = selected_items(*table, self.categories, self.blocks, first if self.is_drawn else None)
-        if self.is_dealt and items["category"].nunique() < 2:
-            raise UserError(f"deal: '{self.items}' needs items in at least two categories. Remove 'deal'.")
-        return items
-
-    def notes(self, materials: Materials) -> Iterator[str]:
-        for column, header in MATCH_COLUMNS.items():
-            if column in materials.items[0]:
-                yield f"ignores the column '{header}' of its items."

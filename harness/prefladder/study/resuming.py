@@ -8,9 +8,10 @@ from typing import Any
 from prefladder.progress import notice
 from prefladder.study.dealing import CROSSED_WORDINGS
 from prefladder.study.design import Design
-from prefladder.study.experiment import Chosen, Experiment, OverItems
+from prefladder.study.experiment import Chosen, Experiment
 from prefladder.study.growth import Size, size_of
 from prefladder.study.items import item_sets
+from prefladder.study.over_items import OverItems
 from prefladder.study.study import Study
 from prefladder.study.trial import Materials
 from prefladder.study.wording import wording_files

@@ -10,6 +10,7 @@ from prefladder.digest import number
 from prefladder.models.backends.base import Backend, Prompt
 from prefladder.models.prompting.dialogue import Frame
 from prefladder.models.prompting.renderer import Rendered, Renderer
+from prefladder.study.traffic.sample import Traffic
 
 Row = Mapping[str, Any]
 Shared = TypeVar("Shared")
@@ -25,6 +26,8 @@ class Materials(Strict):
     features: FeatureSchema | None = None
     # In a dealt design, the one wording of each block.
     deal: tuple[str, ...] = ()
+    # Where the items were drawn from a log.
+    traffic: Traffic | None = None
 
     @property
     def used_wordings(self) -> list[str]:

@@ -16,9 +16,10 @@ from prefladder.errors import UserError
 from prefladder.experiments.keyed.files import count_roughly, count_rows, read_keyed
 from prefladder.experiments.keyed.options import YES_NO, bare, is_balanced, left_out_notes, lettered
 from prefladder.models.prompting.dialogue import Frame, paragraphs
+from prefladder.study.dealable import Dealable
 from prefladder.study.dealing import CROSSED_CONTROLS, FEWEST_ITEMS, FEWEST_WORDINGS
 from prefladder.study.design import MAX_TRIALS
-from prefladder.study.experiment import Chosen, Dealable
+from prefladder.study.experiment import Chosen
 from prefladder.study.trial import Materials, Row, Trial, trial_seed
 from prefladder.study.wording import Wording, WordingPart, example_faults, fill, layout_faults
 from prefladder.tabular import read_table

@@ -26,9 +26,11 @@ from prefladder.experiments.pairs.pairing import (
     form_pairs,
 )
 from prefladder.study.choice import ForcedChoice, Offer
-from prefladder.study.experiment import Chosen, Experiment, OverItems
+from prefladder.study.dealable import Dealable
+from prefladder.study.experiment import Chosen, Experiment
 from prefladder.study.items import is_pair_sheet, items_by_row
 from prefladder.study.matched import MATCH, match_items
+from prefladder.study.over_items import OverItems
 from prefladder.study.trial import Materials, Row
 
 _SHIPPED_PROMPTS = {"questions": "questions", "features": "questions", "gdpval": "gdpval"}
@@ -36,7 +38,7 @@ _SHIPPED_PROMPTS = {"questions": "questions", "features": "questions", "gdpval":
 _GDPVAL_TOKENS = 300
 
 
-class Pairs(ForcedChoice, OverItems):
+class Pairs(ForcedChoice, OverItems, Dealable):
     kind: Literal["pairs"]
     # Unset, with categories: cycles, or complete blocks for a few items and for sampled choices.
     # Unset, with none: all pairs of a few items, or a sample of many.
@@ -46,7 +48,8 @@ class Pairs(ForcedChoice, OverItems):
     features: FeatureSettings | None = None
     opt_out: Paraphrases = ()
 
-    extent = OverItems.extent | {"cycles", "features"}
+    extent = OverItems.extent | Dealable.extent | {"cycles", "features"}
+    measures_familiarity = True
 
     @model_validator(mode="after")
     def _keys_suit_the_pairing(self) -> Self:

@@ -8,7 +8,8 @@ from pydantic import model_validator
 
 from prefladder import shipped
 from prefladder.models.prompting.dialogue import Frame
-from prefladder.study.experiment import OverItems
+from prefladder.study.dealable import Dealable
+from prefladder.study.over_items import OverItems
 from prefladder.study.trial import Materials, Row, Trial, trial_seed
 from prefladder.study.wording import Wording, WordingPart, example_faults, fill, layout_faults
 from prefladder.tabular import read_table
@@ -42,13 +43,15 @@ class YesNoWording(Wording):
         return Frame(self.instruction.strip(), examples, ("Yes", "No"), self.layout.partition("{")[0].strip())
 
 
-class YesNo(OverItems):
+class YesNo(OverItems, Dealable):
     kind: Literal["yesno"]
     readout: Literal["logit"] = "logit"
     question: str | None = None
     reversed: str | None = None
 
     wording_model = YesNoWording
+    extent = OverItems.extent | Dealable.extent
+    measures_familiarity = True
 
     @model_validator(mode="after")
     def _reversal_has_a_question(self) -> Self:

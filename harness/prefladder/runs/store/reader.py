@@ -42,6 +42,7 @@ def open_run(path: Path) -> Run:
         {name: each.features for name, each in design.materials.items() if each.features},
         folder.annotations(),
         _with_choices(design, own),
+        {name: each.traffic for name, each in design.materials.items() if each.traffic},
     )
 
 

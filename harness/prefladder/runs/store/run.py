@@ -12,6 +12,7 @@ from prefladder.config.ladders import Ladder
 from prefladder.digest import digest
 from prefladder.study.experiment import Experiment
 from prefladder.study.study import Study
+from prefladder.study.traffic.sample import Traffic
 
 
 class Provenance(BaseModel, frozen=True):
@@ -110,6 +111,8 @@ class Run:
     # What the judges gave, by the name of each table. It may be older than the records, so join it by id.
     annotations: dict[str, pd.DataFrame] = field(default_factory=dict)
     own_records: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # For each experiment whose items were drawn from a log.
+    traffic: dict[str, Traffic] = field(default_factory=dict)
 
     def system_of(self, experiment: Experiment) -> str | None:
         """None leaves a chat template to write its own system prompt, if it has one."""
