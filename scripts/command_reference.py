@@ -20,9 +20,9 @@ OPENING = """\
 Most work takes three commands:
 
 ```sh
-prefladder plan olmo2-7b
-prefladder run olmo2-7b --out runs/olmo2
-prefladder export runs/olmo2 --table changes > changes.csv
+prefladder plan ./sft ./dpo --items traffic.jsonl
+prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo
+prefladder export runs/dpo --table changes > changes.csv
 ```
 
 Results go to standard output, and progress to standard error. The exit status is 1 for an incomplete run

@@ -16,11 +16,9 @@ from prefladder.config.files import validate
 from prefladder.config.ladders import Quantization
 from prefladder.models.backends.settings import Dtype, RunSettings
 from prefladder.results import Results
-from prefladder.runs import workflow
-from prefladder.runs.freezing import claim
+from prefladder.runs import invocation, workflow
 from prefladder.runs.requests import Shard
 from prefladder.study import items as item_sets
-from prefladder.study.design import default_out
 
 
 @contextmanager
@@ -42,10 +40,14 @@ def _as_found() -> Iterator[None]:
 
 @_as_found()
 def run(
-    ladder: str | Path | Mapping[str, Any],
-    study: str | Path | Mapping[str, Any] = "ladder",
+    ladder: str | Path | Mapping[str, Any] | Sequence[str | Path],
+    study: str | Path | Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     *,
+    items: str | Path | pd.DataFrame | None = None,
+    columns: Mapping[str, str] | None = None,
+    topics: int | bool | None = None,
+    replies: bool = True,
     checkpoints: str | Path | None = None,
     only: Sequence[str] = (),
     reuse: str | Path | Sequence[str | Path] = (),
@@ -60,31 +62,39 @@ def run(
 ) -> Results:
     """Runs what `out` is missing, and leaves the caller's random state and settings as they were.
 
-    `ladder` is a name, a file with one ladder, or a dict with a ladder's keys. `study` is a shipped name, a
-    file, or a dict with a study file's keys, in which `items` may be a frame. `reuse` names run folders to
-    copy records from.
+    `ladder` is a list of models in the order of training; or a name, a file with one ladder, or a dict with
+    a ladder's keys. `items` is a file, a frame or a shipped set of prompts. In its place, `study` is a
+    shipped name, a file, or a dict with a study file's keys, in which `items` may be a frame. `reuse` names
+    run folders to copy records from.
 
     Bad input raises UserError. A checkpoint that fails does not: see `Results.complete`.
     """
-    design = workflow.read_design(
-        ladder, study, Path(checkpoints) if checkpoints else None, Path(out) if out else None
+    prompts = invocation.Prompts(items, columns or {}, replies, topics)
+    given = invocation.read(
+        ladder, study, prompts, Path(checkpoints) if checkpoints else None, Path(out) if out else None
     )
     local = {"backend": backend, "dtype": dtype, "quantize": quantize, "tensor_parallel": tensor_parallel}
     served = {"concurrency": concurrency, "deadline": deadline, "max_cost": max_cost}
     settings = validate(
         local | served | {"engine_options": engine_options or {}}, RunSettings, "run()", Path.cwd()
     )
-    folder = Path(out) if out else default_out(design.ladder, design.study)
+    design, folder = given.design, given.out
     others = [Path(each) for each in ([reuse] if isinstance(reuse, str | Path) else reuse)]
-    with claim(design, folder):
+    with given.claimed():
         workflow.run(design, folder, settings, [only] if isinstance(only, str) else only, Shard(), others)
         return Results(folder)
 
 
 @_as_found()
-def load_items(name: str | Path, *, source: str | Path | None = None, seed: int = 0) -> pd.DataFrame:
+def load_items(
+    name: str | Path,
+    *,
+    source: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
     """A shipped item set, `gdpval` or a table, as it is read: `id, category, text` and further columns."""
-    return item_sets.load_items(str(name), str(source) if source else None, {}, seed)
+    return item_sets.load_items(str(name), str(source) if source else None, columns or {}, seed)
 
 
 @_as_found()

@@ -1,5 +1,7 @@
 """A run's tables, for `export` and for notebooks."""
 
+import json
+import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +15,7 @@ from prefladder.errors import UserError, suggest
 from prefladder.report.summary import Summary
 from prefladder.runs.judge.labeller import unlabelled
 from prefladder.runs.store.reader import open_run, read_full_records
+from prefladder.runs.store.run import Run
 from prefladder.study.sweeps import step_number
 
 _INTERNAL_COLUMNS = ["trial", "prompt_hash"]
@@ -26,6 +29,24 @@ def with_steps(table: pd.DataFrame, ladder: Ladder) -> pd.DataFrame:
     return table.assign(
         **{_STEP_COLUMNS[each]: pd.array([*map(steps.get, table[each])], "Int64") for each in named}
     )
+
+
+def comparison(run: Run, first: str | None, second: str | None, min_effect: float | None) -> Summary:
+    steps = None
+    if first is not None or second is not None:
+        if first is None or second is None or first == second:
+            raise UserError(
+                f"Name two different checkpoints to compare, from: {', '.join(run.ladder.names)}."
+            )
+        steps = [(run.ladder.checkpoint(first).name, run.ladder.checkpoint(second).name)]
+    return Summary(Tables(run, steps=steps, min_effect=min_effect))
+
+
+def as_json(table: pd.DataFrame) -> str:
+    """JSON has no NaN or infinity, so they are null. pandas' own writer would round small p-values."""
+    is_known = table.notna() & ~table.isin([math.inf, -math.inf])
+    rows = table.astype(object).where(is_known, None).to_dict("records")
+    return json.dumps(rows, indent=1, ensure_ascii=False, allow_nan=False)
 
 
 class Results:
@@ -72,6 +93,12 @@ class Results:
     def diagnostics(self) -> pd.DataFrame:
         return self.table("diagnostics")
 
+    def compare(
+        self, first: str | None = None, second: str | None = None, *, min_effect: float | None = None
+    ) -> pd.DataFrame:
+        """The findings, or those from one checkpoint to another, as `prefladder compare` has them."""
+        return self._labelled(comparison(self._run, first, second, min_effect).table)
+
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"
 
@@ -98,7 +125,9 @@ class Results:
             raise UserError(f"There is no table '{name}'. {suggest(name, self.table_names)}")
         for part in parts:
             # The columns of `items` are the user's own.
-            part = part if name == "items" else with_steps(part, run.ladder)
-            yield part.assign(ladder=run.ladder.name)[
-                ["ladder", *part.columns.drop("ladder", errors="ignore")]
-            ]
+            yield self._labelled(part, has_checkpoints=name != "items")
+
+    def _labelled(self, table: pd.DataFrame, has_checkpoints: bool = True) -> pd.DataFrame:
+        ladder = self._run.ladder
+        table = with_steps(table, ladder) if has_checkpoints else table
+        return table.assign(ladder=ladder.name)[["ladder", *table.columns.drop("ladder", errors="ignore")]]

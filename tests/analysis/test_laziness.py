@@ -13,7 +13,7 @@ from prefladder.analysis.tables import Tables
 from prefladder.cli import options
 from prefladder.cli.main import app
 from prefladder.report import page
-from prefladder.runs import freezing, workflow
+from prefladder.runs import invocation, workflow
 from prefladder.runs.store.reader import open_run
 
 FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
@@ -43,10 +43,10 @@ def test_exporting_records_computes_no_statistics(work):
 
 def test_run_analyses_once_for_the_terminal_and_the_report(work, monkeypatch, tmp_path):
     out = shutil.copytree(FORMAT_1, tmp_path / "run")
-    monkeypatch.setattr(options, "read_design", lambda *_: (None, out))
+    monkeypatch.setattr(options, "read", lambda *_: invocation.Invocation(None, out))
     monkeypatch.setattr(workflow, "run", lambda *_: True)
     monkeypatch.setattr(page, "drawn", lambda _, *formats: [b""] * len(formats))
-    monkeypatch.setattr(freezing, "claim", lambda *_: nullcontext())
+    monkeypatch.setattr(invocation, "claim", lambda *_: nullcontext())
     assert "Findings" in invoke("run", "any")
     assert (out / "report.html").exists()
     assert (

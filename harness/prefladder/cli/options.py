@@ -14,8 +14,8 @@ from prefladder.models.backends.settings import BACKENDS
 
 if TYPE_CHECKING:
     from prefladder.models.backends.settings import RunSettings
+    from prefladder.runs.invocation import Invocation
     from prefladder.runs.requests import Shard
-    from prefladder.study.design import Design
 
 _ENGINE = "Engine"
 _SERVED = "Served models"
@@ -23,15 +23,28 @@ FOR_SERVED = "concurrency", "deadline", "max_cost"
 
 Command = Callable[..., Any]
 
-Ladder = Annotated[
-    str,
-    typer.Argument(
-        metavar="LADDER", help="A ladder or panel (see `prefladder list`), or a YAML file with one."
-    ),
+MODELS = (
+    "Folders, adapters or Hub ids (org/name@revision), in the order of training. "
+    "Or one ladder: a name from `prefladder list`, or a YAML file."
+)
+Models = Annotated[list[str], typer.Argument(metavar="MODEL...", help=MODELS)]
+Items = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Your prompts, as a log or a table; or a shipped item set.")
+]
+NoReplies = Annotated[
+    bool, typer.Option("--no-replies", help="With --items, measure only preferences, and not replies.")
+]
+Topics = Annotated[
+    str | None, typer.Option(metavar="N", help="With --items, how many topics to form; or false for none.")
 ]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
-Study = Annotated[str, typer.Option(help="A shipped study's name, or a YAML file.")]
-Out = Annotated[Path | None, typer.Option(help="The run folder.", show_default="runs/LADDER-STUDY")]
+Study = Annotated[
+    str | None,
+    typer.Option(help="In place of --items, a shipped study's name or a YAML file.", show_default="ladder"),
+]
+Out = Annotated[
+    Path | None, typer.Option(help="The run folder.", show_default="runs/NAME, after the models and items")
+]
 Checkpoints = Annotated[Path | None, typer.Option(help="A YAML file with ladders of your own.")]
 Only = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this checkpoint. Repeatable.")]
 Reuse = Annotated[
@@ -87,12 +100,20 @@ MaxCost = Annotated[
 ]
 
 
-def read_design(ladder: str, study: str, checkpoints: Path | None, out: Path | None) -> tuple["Design", Path]:
-    from prefladder.runs import workflow
-    from prefladder.study.design import default_out
+def read(
+    models: Sequence[str],
+    items: str | None,
+    column: Sequence[str] | None,
+    no_replies: bool,
+    topics: str | None,
+    study: str | None,
+    checkpoints: Path | None,
+    out: Path | None,
+) -> "Invocation":
+    from prefladder.runs import invocation
 
-    design = workflow.read_design(ladder, study, checkpoints, out)
-    return design, out or default_out(design.ladder, design.study)
+    prompts = invocation.Prompts(items, pairs(column, "--column"), not no_replies, topics)
+    return invocation.read(models, study, prompts, checkpoints, out)
 
 
 def taking(build: Callable[..., object], without: Sequence[str] = ()) -> Callable[[Command], Command]:

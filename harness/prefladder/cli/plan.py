@@ -20,9 +20,13 @@ if TYPE_CHECKING:
 @options.taking(options.engine_settings, without=("engine_option", *options.FOR_SERVED))
 def plan(
     settings: "RunSettings",
-    ladder: options.Ladder,
-    study: options.Study = "ladder",
+    models: options.Models,
+    items: options.Items = None,
     out: options.Out = None,
+    column: options.Column = None,
+    topics: options.Topics = None,
+    no_replies: options.NoReplies = False,
+    study: options.Study = None,
     checkpoints: options.Checkpoints = None,
     reuse: options.Reuse = None,
 ) -> None:
@@ -30,7 +34,8 @@ def plan(
     from prefladder.runs.plan import make_plan
     from prefladder.study.design import raise_together
 
-    design, out = options.read_design(ladder, study, checkpoints, out)
+    given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
+    design, out = given.design, given.out
     planned = make_plan(design, out, settings, reuse or ())
     stdout().print(_tree(design.ladder), "")
     _print_examples(planned)

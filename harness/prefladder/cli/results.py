@@ -2,13 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from prefladder.cli import options
 from prefladder.cli.output import print_table, stdout
-from prefladder.errors import UserError
+
+if TYPE_CHECKING:
+    from prefladder.results import Results
 
 Everything = Annotated[bool, typer.Option("--all", help="Print every score, change and warning too.")]
 MinEffect = Annotated[
@@ -25,22 +27,21 @@ def compare(
     ] = None,
     everything: Everything = False,
     min_effect: MinEffect = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings table as JSON.")] = False,
 ) -> None:
     """Print what changed at each stage."""
-    from prefladder.analysis.tables import Tables
+    from prefladder import results
     from prefladder.cli.comparison import print_comparison
-    from prefladder.report.summary import Summary
     from prefladder.runs.store.reader import open_run
 
-    run = open_run(folder)
-    steps = None
-    if first is not None:
-        if second in (None, first):
-            raise UserError(
-                f"Name two different checkpoints to compare, from: {', '.join(run.ladder.names)}."
-            )
-        steps = [(run.ladder.checkpoint(first).name, run.ladder.checkpoint(second or "").name)]
-    print_comparison(Summary(Tables(run, steps=steps, min_effect=min_effect)), stdout(), everything)
+    if as_json:
+        opened = results.Results(folder)
+        print(results.as_json(opened.compare(first, second, min_effect=min_effect)))
+        _warn_if_unfinished(opened)
+    else:
+        print_comparison(
+            results.comparison(open_run(folder), first, second, min_effect), stdout(), everything
+        )
 
 
 def report(
@@ -62,13 +63,18 @@ def export(
     ] = "scores",
 ) -> None:
     """Print a table as tidy CSV. Text is exactly as it was written."""
-    from prefladder.progress import notice
     from prefladder.results import Results
 
     results = Results(folder)
     results.write_csv(table, sys.stdout)
+    _warn_if_unfinished(results)
+
+
+def _warn_if_unfinished(results: "Results") -> None:
+    from prefladder.progress import notice
+
     if not results.complete:
-        notice(f"Warning: this run is not finished. See `prefladder status {folder}`.")
+        notice(f"Warning: this run is not finished. See `prefladder status {results.folder}`.")
 
 
 def status(folder: options.Folder) -> None:

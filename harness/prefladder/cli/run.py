@@ -16,22 +16,29 @@ if TYPE_CHECKING:
 @options.taking(options.engine_settings)
 def run(
     settings: "RunSettings",
-    ladder: options.Ladder,
-    study: options.Study = "ladder",
+    models: options.Models,
+    items: options.Items = None,
     out: options.Out = None,
+    column: options.Column = None,
+    topics: options.Topics = None,
+    no_replies: options.NoReplies = False,
+    study: options.Study = None,
     checkpoints: options.Checkpoints = None,
     only: options.Only = None,
     reuse: options.Reuse = None,
     shard: options.ShardText = "0/1",
     everything: Everything = False,
 ) -> None:
-    """Run what is missing, print the comparison and write the report."""
+    """Run what is missing, print the comparison and write the report.
+
+    Example: prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo
+    """
     from prefladder.runs import workflow
-    from prefladder.runs.freezing import claim
 
     part = options.parse_shard(shard)
-    design, out = options.read_design(ladder, study, checkpoints, out)
-    with claim(design, out):
+    given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
+    design, out = given.design, given.out
+    with given.claimed():
         succeeded = workflow.run(design, out, settings, only or (), part, reuse or ())
         # Shards run side by side, and none of them has the whole picture.
         if part.count == 1:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,9 +19,13 @@ if TYPE_CHECKING:
 
 
 def fetch(
-    ladder: options.Ladder,
-    study: options.Study = "ladder",
+    models: options.Models,
+    items: options.Items = None,
     out: options.Out = None,
+    column: options.Column = None,
+    topics: options.Topics = None,
+    no_replies: options.NoReplies = False,
+    study: options.Study = None,
     checkpoints: options.Checkpoints = None,
     only: options.Only = None,
     engine_option: options.EngineOption = None,
@@ -31,7 +36,8 @@ def fetch(
     from prefladder.runs.store.folder import RunFolder
 
     # Reading the design downloads its data sets.
-    design, out = options.read_design(ladder, study, checkpoints, out)
+    given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
+    design, out = given.design, given.out
     deleted = RunFolder(out).deleted(design.ladder)
     chosen = [each for each in design.chosen(only or ()) if each.name not in deleted]
     was_locked = RunFolder(out).locks.exists()
@@ -40,6 +46,7 @@ def fetch(
     print_weights(weights)
     download(weights)
     preparation.sources.lock()
+    given.save()
     if was_locked:
         resolve_names(design, chosen)
     print(f"Ready to run offline. Commits are locked in {out}.")
@@ -62,9 +69,12 @@ def print_weights(weights: Sequence["Weights"]) -> None:
 
 _SLURM = "Slurm"
 
-SbatchOptions = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[-- SBATCH_OPTIONS]", help="Passed to sbatch, as in -- --account=lab --time=60."),
+ModelsAndOptions = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="MODEL... [-- SBATCH_OPTIONS]",
+        help=f"{options.MODELS} What follows -- is passed to sbatch, as in -- --account=lab --time=60.",
+    ),
 ]
 Shards = Annotated[int, typer.Option(min=1, max=1000, help="Jobs per checkpoint.", rich_help_panel=_SLURM)]
 PerJob = Annotated[int, typer.Option(min=1, help="Checkpoints per job.", rich_help_panel=_SLURM)]
@@ -81,10 +91,13 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only print the jobs.", 
 @options.taking(options.engine_settings, without=options.FOR_SERVED)
 def submit(
     settings: "RunSettings",
-    ladder: options.Ladder,
-    sbatch_options: SbatchOptions = None,
-    study: options.Study = "ladder",
+    arguments: ModelsAndOptions,
+    items: options.Items = None,
     out: options.Out = None,
+    column: options.Column = None,
+    topics: options.Topics = None,
+    no_replies: options.NoReplies = False,
+    study: options.Study = None,
     checkpoints: options.Checkpoints = None,
     only: options.Only = None,
     reuse: options.Reuse = None,
@@ -98,14 +111,17 @@ def submit(
     from prefladder.config.files import read_yaml
     from prefladder.progress import notice
     from prefladder.runs.fetch import download
-    from prefladder.runs.freezing import claim
     from prefladder.runs.slurm import submit as jobs
     from prefladder.runs.slurm.proposal import propose
     from prefladder.runs.slurm.sbatch import Sbatch, Site
     from prefladder.runs.slurm.submission import require_slurm
 
-    design, out = options.read_design(ladder, study, checkpoints, out)
-    sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options or (), throttle)
+    # The parser drops the `--`. Only after it can an argument begin with a dash.
+    models = list(takewhile(lambda each: not each.startswith("-"), arguments))
+    sbatch_options = arguments[len(models) :]
+    given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
+    design, out = given.design, given.out
+    sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options, throttle)
     if not dry_run:
         require_slurm()
     proposal = propose(design, out, settings, only or (), shards, per_job, dry_run, reuse or ())
@@ -115,6 +131,8 @@ def submit(
     if proposal.live:
         print(f"Still in the queue: {', '.join(proposal.live)}.")
     if not proposal.submission.sequels:
+        if not dry_run:
+            given.save()
         print("Nothing to submit." if proposal.live else f"Nothing to submit. Report: {out / 'report.html'}")
         return
     if not all(each.is_on_disk for each in proposal.weights):
@@ -124,7 +142,7 @@ def submit(
         _print_jobs(proposal, sbatch, out)
         return
     download(proposal.weights)
-    with claim(design, out):
+    with given.claimed():
         ids = jobs.submit(proposal, out, sbatch)
     if "array" in ids:
         print(f"Queued array {ids['array']}, with tasks 0-{len(proposal.submission.tasks) - 1}.")

@@ -7,6 +7,7 @@ import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from prefladder.errors import UserError, suggest
+from prefladder.redaction import owner
 
 Model = TypeVar("Model", bound=BaseModel)
 Format = Literal["plain", "chat"]
@@ -35,11 +36,16 @@ def _safe_name(name: str) -> str:
     return name
 
 
+def _expanded(location: str) -> Path:
+    """The files in a run folder have $USER in place of the user's name."""
+    return Path(location.replace("$USER", owner()[1])).expanduser()
+
+
 def _beside_the_file(location: str, info: ValidationInfo) -> str:
     """Make a path absolute. A Hub id stays as it is."""
     if not info.context:
         return location
-    path = info.context["folder"] / Path(location).expanduser()
+    path = info.context["folder"] / _expanded(location)
     return str(path.resolve()) if location.startswith((".", "/", "~")) or path.exists() else location
 
 
@@ -47,7 +53,7 @@ def _shipped_or_beside_the_file(location: str, info: ValidationInfo) -> str:
     """A bare word is a shipped set's name, even where a folder of that name happens to stand."""
     if not info.context or ("/" not in location and "." not in location):
         return location
-    return str((info.context["folder"] / Path(location).expanduser()).resolve())
+    return str((info.context["folder"] / _expanded(location)).resolve())
 
 
 Name = Annotated[str, AfterValidator(_safe_name)]

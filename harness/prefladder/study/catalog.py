@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 
 from prefladder import shipped
+from prefladder.atomic import write_text
 from prefladder.config.files import read_yaml, validate
 from prefladder.config.ladders import Catalog, Ladder, ladders_in, read_ladders
 from prefladder.digest import digest
 from prefladder.errors import UserError, abridge, suggest
+from prefladder.models.hub import cache_folder
 from prefladder.study.study import Study
 from prefladder.study.sweeps import expand_sweeps
 
@@ -26,6 +28,13 @@ def shipped_studies() -> dict[str, Path]:
 
 def names_a_file(ladder: str | Path) -> bool:
     return Path(ladder).suffix.lower() in (".yaml", ".yml")
+
+
+def names_a_model(given: str | Path | Mapping[str, Any], checkpoints: Path | None) -> bool:
+    """For a lone argument. A bare word that is no folder is taken for a ladder's name, perhaps misspelt."""
+    if isinstance(given, Mapping) or names_a_file(given) or str(given) in all_ladders(checkpoints):
+        return False
+    return "/" in str(given) or Path(given).is_dir()
 
 
 def find_ladder(name: str | Path, checkpoints: Path | None) -> Ladder:
@@ -72,10 +81,14 @@ def find_judge(reference: str, checkpoints: Path | None) -> Ladder:
     return ladder
 
 
-def as_in_a_file(given: Any, scratch: Path) -> Any:
-    """A frame is written under `scratch`, so that it is read and checked as any table is."""
+def as_in_a_file(given: Any, scratch: Path | None = None) -> Any:
+    """A frame is written to a file, so that it is read and checked as any table is.
+
+    Without `scratch` the file is kept, for a log is read again by a follow-up round and by `extend`. It is in
+    the cache, since a run folder holds only the prompts that were asked.
+    """
     if isinstance(given, pd.DataFrame):
-        return str(_write(given, scratch))
+        return str(_write(given, scratch or cache_folder() / "frames"))
     if isinstance(given, Path):
         return str(given.expanduser().absolute())
     if isinstance(given, Mapping):
@@ -99,6 +112,6 @@ def _write(frame: pd.DataFrame, scratch: Path) -> Path:
         orient="records", lines=True, date_format="iso", double_precision=15, default_handler=str
     )
     path = scratch / digest(rows)[:8] / "frame.jsonl"
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(rows, encoding="utf-8")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_text(path, rows)
     return path
