@@ -102,7 +102,10 @@ class Invocation:
 
     def save(self) -> None:
         for name, content in self.files.items():
-            path, text = self.out / name, yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+            path, text = (
+                self.out / name,
+                yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None),
+            )
             header, _, held = (
                 path.read_text("utf-8", "replace").partition("\n") if path.exists() else ("",) * 3
             )
@@ -149,9 +152,7 @@ def read(
         written = _study(study := prompts.study(found))
         notice(_format_line(written, found, reasons))
     elif reasons:
-        notice(
-            f"The study sets the formats, but there is no chat where a model is unfit: {'; '.join(reasons)}."
-        )
+        notice(f"Format: as the study says. Kept out of chat: {'; '.join(reasons)}.")
     out = out or default_out(found, written)
     design = workflow.read_design(named, study, checkpoints, out)
 
@@ -193,4 +194,5 @@ def _format_line(study: Study, ladder: Ladder, reasons: Sequence[str]) -> str:
         return "Format: chat, because every checkpoint is a chat model."
     plain = [each.name for each in ladder.checkpoints if "chat" not in each.allowed_formats]
     why = "; ".join(reasons) or f"the ladder keeps {abridge(plain)} out of chat"
-    return f"Format: plain, because {why}{'; and chat between the chat models' * ('chat' in study.formats)}."
+    also = " The chat models are also compared in chat." if "chat" in study.formats else ""
+    return f"Format: plain, because {why}.{also}"

@@ -1,12 +1,12 @@
 """Which format a comparison runs in, found from the models' small files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from prefladder.config.files import Format
-from prefladder.config.ladders import Ladder
+from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.errors import UserError
 from prefladder.models.prompting.template import ChatTemplate
 from prefladder.models.weights.files import Files
@@ -65,7 +65,8 @@ def formats_for(ladder: Ladder) -> list[Format]:
     """Chat for each comparison that allows it, and plain for any other."""
     pairs = [(ladder.checkpoint(each.parent), each) for each in ladder.checkpoints if each.parent]
     # A panel's models are all compared, and so are a sweep's steps.
-    groups = [*(pairs or [ladder.checkpoints]), *((each,) for each in ladder.checkpoints if each.steps)]
+    groups: list[Sequence[Checkpoint]] = [*pairs] or [ladder.checkpoints]
+    groups += [[each] for each in ladder.checkpoints if each.steps]
     wanted: set[Format] = set()
     for group in groups:
         allowed = [set(each.allowed_formats) for each in group]

@@ -148,6 +148,8 @@ def _open(given: Given, sources: Sources) -> Source:
     try:
         source = sources.open(given.location, given.revision)
     except UserError as error:
+        if not (given.is_folder or path.parent.is_dir()):
+            raise
         raise UserError(no_folder if given.is_folder else f"{no_folder} {error}") from error
     if not (source.settings("config.json") or source.settings("adapter_config.json")):
         raise UserError(
