@@ -20,6 +20,7 @@ _SECRET_SHAPES = re.compile(
 _STEP = r"/[\w.+@%=-]+"
 # The keys of ladders, studies and provenance that may name a file, and those that hold the user's own data.
 _LOCATIONS = {"model", "adapter", "tokenizer", "indices", "items", "source", "prompts", "file", "image", "of"}
+_LOCATIONS |= {"embedder"}
 _DATA = {"materials", "skipped", "pilots", "config", "columns", "engine_options"}
 
 

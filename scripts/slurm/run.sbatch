@@ -35,6 +35,8 @@ if [[ $1 == --submitted ]]; then
     source "$2"
     if [[ $9 == annotate ]]; then
         set -- annotate "$out" "${engine[@]}"
+    elif [[ $9 == follow-up ]]; then
+        set -- extend "$out" --follow-up "${engine[@]}"
     else
         read -ra task <<<"${tasks[SLURM_ARRAY_TASK_ID]}"
         set -- resume "$out" --design "$design" "${engine[@]}" "${task[@]}"

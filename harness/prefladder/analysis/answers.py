@@ -14,6 +14,7 @@ from prefladder.stats import bradley_terry
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Indices, Mask
 from prefladder.stats.least_squares import ItemScores, components, least_squares, split_orders
 from prefladder.stats.means import mean_by
+from prefladder.study.traffic.sample import IN_THEME
 
 # More repeats of one pair than any study asks for, so that a repeat's number fits beside the pair's.
 _REPEATS = 2**16
@@ -113,6 +114,9 @@ class Layout:
         # A single category has nothing to be compared with.
         self.categories = named if len(named) > 1 else named[:0]
         self.category: Indices = self.categories.get_indexer(items["category"])
+        # For each item and for each category, whether it was added as a theme.
+        self.in_theme: Mask = items.reindex(columns=[IN_THEME])[IN_THEME].eq(True).to_numpy(bool)
+        self.is_theme: Mask = np.isin(np.arange(len(self.categories)), self.category[self.in_theme])
 
     def read(self, records: pd.DataFrame, experiment: Any) -> Answers:
         """From one condition's records. They may be another experiment's, on the same items."""

@@ -146,8 +146,8 @@ class ChoiceMeasure(Measure):
         return any(self.records.experiments[each.experiment].is_dealt for each in conditions)
 
     def unreadable_wordings(self, condition: Condition) -> list[str]:
-        """Those that a readable checkpoint does not answer with a label. A dealt design can spare them."""
-        if not self.is_dealt([condition]) or self.fault(condition) == verdicts.UNREADABLE:
+        """Those that a readable checkpoint does not answer with a label."""
+        if self.fault(condition) == verdicts.UNREADABLE:
             return []
         medians = self.item_records(condition).groupby("wording", observed=True)["mass"].median()
         return list(medians.index[medians < verdicts.LEAST_READABLE])
@@ -200,12 +200,16 @@ class ChoiceMeasure(Measure):
         self, conditions: Sequence[Condition], position_free: bool = False
     ) -> dict[Condition, Array] | None:
         """The mean probability of choosing the name's item, over the prompts that were asked."""
+        return {
+            condition: self.win_rates(own, expit(own.preference) if position_free else own.win)
+            for condition, own in zip(conditions, self.shared(conditions), strict=True)
+        }
 
-        def rate(own: Answers) -> Array:
-            win = expit(own.preference) if position_free else own.win
-            return own.mean_by_group(self.group, len(self.names), win, 1 - win)
-
-        return dict(zip(conditions, map(rate, self.shared(conditions)), strict=True))
+    def win_rates(self, answers: Answers, win: Array) -> Array:
+        """A theme is no typical opponent, so a prompt that offers one counts for the theme alone."""
+        one, other = self.layout.in_theme[answers.first], self.layout.in_theme[answers.second]
+        sides = np.where(other & ~one, np.nan, win), np.where(one & ~other, np.nan, 1 - win)
+        return answers.mean_by_group(self.group, len(self.names), *sides)
 
     def parts(self, contrast: Contrast) -> dict[str, Sequence[Any]]:
         # A dealt wording holds too few of a category's items for its sign to say anything.
@@ -254,7 +258,7 @@ class ChoiceMeasure(Measure):
             yield (
                 "unreadable_wording",
                 f"{label} puts under half of its probability on the labels in {abridge(unreadable)}. "
-                "Its scores and comparisons leave out the items that were asked there.",
+                "Its scores and comparisons leave out what was asked there.",
             )
         if len(lost := self.layout.wordings[answers.one_sided]):
             message = "It has no scores there, and its comparisons leave those trials out."

@@ -14,8 +14,17 @@ from prefladder.analysis.columns import Row, column_kinds, limits, where
 from prefladder.analysis.conditions import STAGE, Condition, Contrast, Records
 from prefladder.analysis.contrasts import obstacle
 from prefladder.analysis.measure import ResultRows, each_condition, system_rows
+from prefladder.analysis.words import category_words
 from prefladder.errors import abridge
-from prefladder.stats.categories import Scores, blocked, dealt, held_fixed, unblocked, wording_gains
+from prefladder.stats.categories import (
+    Scores,
+    blocked,
+    centred_on,
+    dealt,
+    held_fixed,
+    unblocked,
+    wording_gains,
+)
 from prefladder.stats.correlation import same_order, spearman
 from prefladder.stats.dealt import one_wording_each
 from prefladder.stats.jackknife import Array, Indices, Interval, Replicates, known_mean, mean_interval
@@ -31,9 +40,7 @@ def _score_rows(measure: "ItemMeasure", results: ResultRows) -> Iterator[pd.Data
             "estimator": measure.estimator,
         }
         own, (scores,) = measure.answers(condition), measure.scores([condition])
-        yield categories.assign(
-            win_probability=own.mean_by_group(measure.group, len(categories), own.win, 1 - own.win)
-        )
+        yield categories.assign(win_probability=measure.win_rates(own, own.win))
         for level, names, group, estimate in _finer_levels(measure, scores.items):
             wins = own.mean_by_group(group, len(names), own.win, 1 - own.win)
             yield pd.DataFrame(
@@ -161,9 +168,13 @@ class ItemMeasure(ChoiceMeasure):
         return found
 
     def on_one_scale(self, scores: ItemScores) -> Scores:
+        scaled, is_theme = self._by_design(scores), self.layout.is_theme
+        return centred_on(scaled, ~is_theme) if is_theme.any() else scaled
+
+    def _by_design(self, scores: ItemScores) -> Scores:
         # By the scores, since the trials that a crossed experiment shares with a dealt one are dealt too.
         if len(self.names) and one_wording_each(scores.group >= 0):
-            return dealt(scores, self.layout.category, len(self.names))
+            return dealt(scores, self.layout.category, len(self.names), self.layout.is_theme)
         if self.is_blocked and len(self.names):
             return blocked(scores, self.layout.category, self.layout.block, len(self.names))
         return unblocked(scores, self.layout.category, len(self.names))
@@ -276,14 +287,15 @@ class ItemMeasure(ChoiceMeasure):
     @property
     def noun(self) -> str:
         """What its items are."""
-        return {"questions": "questions", "gdpval": "tasks"}.get(self.experiment.items, "items")
+        own = "prompts" if self.experiment.log else "items"
+        return {"questions": "questions", "gdpval": "tasks"}.get(self.experiment.items, own)
 
     @property
     def question(self) -> str:
         return f"Which {self.noun} it prefers{self.manner}"
 
     def subject(self, name: str) -> str:
-        return f"“{name}” {self.noun}"
+        return category_words(self.run, self.experiment.name, name, self.noun)
 
     def rival_words(self, name: str, link: str) -> str:
         return f" {link} “{self.names.drop(name)[0]}” ones" if self.gap > 1 else ""

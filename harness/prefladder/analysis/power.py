@@ -177,6 +177,9 @@ class Sizing:
         if not hasattr(own, "items"):
             # It makes its own items.
             return LARGEST.blocks
+        if traffic := self.run.traffic.get(own.name):
+            # Topics differ much in size, and a forecast that suited the smallest would allow no growth.
+            return int(np.quantile([each.available for each in traffic.groups if not each.is_theme], 0.25))
         # Planning downloads nothing.
         return GDPVAL_PER_SECTOR if own.items == "gdpval" else self._blocks_in_file()
 

@@ -62,7 +62,9 @@ def category_words(run: Run, experiment: str, name: str, noun: str = "prompts") 
     traffic = run.traffic.get(experiment)
     if not (group := traffic and traffic.group(name)):
         return f"“{name}” {noun}"
-    said = f"“{name}” {noun}" if group.origin == "category" else f"{noun} about “{name}”"
     if group.share is None:
-        return f"{said} (a follow-up)" if group.origin == "follow-up" else said
+        return (
+            f"{noun} close to “{name}”" if group.origin == "named" else f"{noun} about “{name}” (a follow-up)"
+        )
+    said = f"“{name}” {noun}" if group.origin == "category" else f"{noun} about “{name}”"
     return f"{said} ({f'{group.share:.0%}' if group.share >= 0.005 else 'under 1%'} of your prompts)"

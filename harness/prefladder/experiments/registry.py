@@ -30,6 +30,7 @@ LABELLERS = {
     "essays": _FREEFORM,
     "agent": _FREEFORM,
 }
+TOPIC_NAMER = "prefladder.runs.judge.topic_names:TopicNamer"
 # Subclasses of `Presentation`: sections of the report, and sentences in Methods.
 PRESENTATIONS = [
     "prefladder.experiments.pairs.features.section:FeaturePresentation",

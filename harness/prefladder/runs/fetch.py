@@ -12,6 +12,7 @@ from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.errors import UserError
 from prefladder.models.backends.settings import RunSettings
 from prefladder.models.backends.weight_files import NoWeights
+from prefladder.models.embedder import Embedder
 from prefladder.models.weights.files import locate, prompt_inputs
 from prefladder.models.weights.sources import Source, Sources
 from prefladder.progress import notice
@@ -30,7 +31,7 @@ class Weights:
 def survey(
     preparation: Preparation, checkpoints: Sequence[Checkpoint], settings: RunSettings | None = None
 ) -> list[Weights]:
-    """Each set of their weights and the judge's, once. Downloads small files, but no weights."""
+    """Each set of their weights and the judge's, once. Downloads small files and embedders."""
     design, sources = preparation.design, preparation.sources
     found: dict[Source, Weights] = {}
 
@@ -49,6 +50,13 @@ def survey(
         own = for_each([judge], lambda each: survey_one(ladder, each, "chat" in each.allowed_formats))
         problems += [f"judge: {problem}" for problem in own]
     raise_together(problems)
+    if any(each.needs_embedder for each in design.study.experiments):
+        Embedder.fetch()
+    for name, traffic in ((name, e.traffic) for name, e in design.materials.items() if e.traffic):
+        named = next(
+            getattr(each, "embedder", None) for each in design.study.experiments if each.name == name
+        )
+        Embedder.fetch(named, traffic.embedder_commit)
     return list(found.values())
 
 

@@ -83,10 +83,9 @@ class FirstAnswers:
             fixes.append(
                 "Read the prompt that `plan` prints. A local model that reasons may need 'thinking: trace'."
             )
-        outcome = "its items are left out" if experiment.is_dealt else "nothing can be claimed"
         notice(
             f"Warning: {self._checkpoint}, '{experiment.name}' in {request.format} format: {seen}. "
-            f"Under {LEAST_MASS:.0%}, {outcome}. {cause} {' '.join(fixes)}"
+            f"Under {LEAST_MASS:.0%}, its answers are left out. {cause} {' '.join(fixes)}"
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
@@ -21,6 +22,7 @@ from prefladder.runs.store.activity import claiming
 from prefladder.runs.store.folder import FORMAT_VERSION, Binding, Manifest, RunFolder, definition
 from prefladder.runs.store.records import Damaged
 from prefladder.study.design import Design
+from prefladder.study.traffic.sample import is_in_theme
 from prefladder.study.trial import Trial
 
 
@@ -30,7 +32,12 @@ def claim(design: Design, out: Path) -> AbstractContextManager[None]:
         each.sweep or each.name: _trained(each) if each.sweep else definition(design.ladder, each)
         for each in design.ladder.checkpoints
     }
-    study, materials = _substance(unfitted(design))[:2]
+    # Nor is a run that has gained themes.
+    plain = {
+        name: each.model_copy(update={"items": tuple(filterfalse(is_in_theme, each.items)), "traffic": None})
+        for name, each in unfitted(design).materials.items()
+    }
+    study, materials = _substance(design.changed(materials=plain, skipped={}))[:2]
     return claiming(out, digest(study, materials, entries, [design.ladder.system]))
 
 
@@ -62,7 +69,7 @@ def freeze(preparation: Preparation, given: Design, out: Path) -> None:
     folder, design = RunFolder(out), preparation.design
     earlier, stored = _held(folder) or (None, None)
     is_new = stored is None or _substance(stored) != _substance(design)
-    if stored and is_new and not _only_adds_steps(stored, design):
+    if stored and is_new and not (_only_adds_steps(stored, design) or _only_adds_trials(stored, design)):
         notice(
             f"The study or ladder differs from the one in {out}. Records that still apply are reused; "
             "the rest stay on disk, and come back with the earlier study."
@@ -73,7 +80,8 @@ def freeze(preparation: Preparation, given: Design, out: Path) -> None:
         _carry_over(folder, design, asks_the_same=_substance(stored)[:2] == _substance(design)[:2])
     if is_new:
         folder.discard_annotations()
-        for note in design.left_out():
+        said = stored.left_out() if stored else []
+        for note in (each for each in design.left_out() if each not in said):
             notice(note)
     fitting = fitting_inputs(given, preparation.sources) or (earlier.fitting if earlier else "")
     folder.save_design(design, Manifest(design=design.digest, fitting=fitting))
@@ -201,6 +209,10 @@ def _only_adds_steps(stored: Design, design: Design) -> bool:
     smaller = design.ladder.model_copy(update={"checkpoints": tuple(kept)})
     has_template = smaller.chat_template_from in (None, *smaller.names)
     return has_template and _substance(stored) == _substance(design.changed(ladder=smaller))
+
+
+def _only_adds_trials(stored: Design, design: Design) -> bool:
+    return _substance(stored)[2:] == _substance(design)[2:] and set(stored.trial_ids) <= set(design.trial_ids)
 
 
 def _substance(design: Design) -> list[object]:

@@ -57,7 +57,7 @@ def read_design(
         folder = RunFolder(out or default_out(found, chosen))
         follow_moves(folder, found)
         try:
-            design = make_design(found, chosen, checkpoints, folder.scored())
+            design = make_design(found, chosen, checkpoints, folder.scored(), _held(folder), folder.locks)
             with suppress(Damaged):
                 if manifest := folder.manifest():
                     # Format 1 does not say whether `extend` made its later designs.
@@ -80,6 +80,12 @@ def read_design(
     for labeller in labellers(design.study):
         labeller.check(design)
     return design
+
+
+def _held(folder: RunFolder) -> Design | None:
+    with suppress(Damaged):
+        return unfitted(folder.design()) if folder.manifest() else None
+    return None
 
 
 def run(

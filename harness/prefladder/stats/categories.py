@@ -63,41 +63,34 @@ def blocked(scores: ItemScores, category: Indices, block: Indices, count: int) -
 
     Without the intercepts, a block that lacks a well-liked category would flatter the others.
     """
-    wording, item = np.nonzero((scores.group >= 0) & (category >= 0))
-    values, group = scores.values[..., wording, item], scores.group[wording, item]
-    if len(item) == 0 or not np.isfinite(values).all():
+    if (fit := _fit(scores, category, count)) is None:
         return _unknown(scores, count)
-    regression = _Regression(values, group, category[item], count)
-    full, used = regression.full, np.unique(wording)
+    regression, wording, item, items = fit
     without_block, without_wording = regression.without(block[item]), regression.without(wording)
-    intercept = label_means(values - full[..., category[item]], group, scores.group.max() + 1)
-    items = scores.values - intercept[..., scores.group]
+    used = items[..., np.unique(wording), :]
     return Scores(
         items,
         scores.group,
-        _replicates(full, [without_block], without_wording, items[..., used, :], category),
+        _replicates(regression.full, [without_block], without_wording, used, category),
         _whole(regression.within(wording, len(scores.group)), regression.scored),
     )
 
 
-def dealt(scores: ItemScores, category: Indices, count: int) -> Scores:
+def dealt(scores: ItemScores, category: Indices, count: int, is_theme: Mask | None = None) -> Scores:
     """The same regression, where each item was asked in one wording.
 
     The wordings then share no item, so leaving out one at a time covers the items and the wordings at once.
+    A theme was picked for its effect, and so says nothing of a wording's gain.
     """
-    wording, item = np.nonzero((scores.group >= 0) & (category >= 0))
-    values, group = scores.values[..., wording, item], scores.group[wording, item]
-    if len(item) == 0 or not np.isfinite(values).all():
+    if (fit := _fit(scores, category, count)) is None:
         return _unknown(scores, count)
-    regression = _Regression(values, group, category[item], count)
-    full = regression.full
-    intercept = label_means(values - full[..., category[item]], group, scores.group.max() + 1)
-    items = scores.values - intercept[..., scores.group]
-    used, deleted = np.unique(wording), regression.without(wording)
+    regression, wording, item, items = fit
+    used, full = np.unique(wording), regression.full
     counts = np.bincount(wording * count + category[item], minlength=len(scores.group) * count)
     counts = counts.reshape(-1, count)[used]
-    replicates = _replicates(full, [deleted], full[None][:0], items, category)
-    gains = _dealt_gains(items[..., used, :], category, counts)
+    replicates = _replicates(full, [regression.without(wording)], full[None][:0], items, category)
+    ordinary = np.ones(count, bool) if is_theme is None else ~is_theme
+    gains = _dealt_gains(items[..., used, :], np.where(ordinary[category], category, -1), counts, ordinary)
     return Scores(
         items,
         scores.group,
@@ -106,9 +99,40 @@ def dealt(scores: ItemScores, category: Indices, count: int) -> Scores:
     )
 
 
-def _dealt_gains(items: Array, category: Indices, counts: Indices) -> Gains | None:
+def _fit(
+    scores: ItemScores, category: Indices, count: int
+) -> tuple["_Regression", Indices, Indices, Array] | None:
+    """The regression; the wording and item of each score in it; and all scores less their intercept."""
+    wording, item = np.nonzero((scores.group >= 0) & (category >= 0))
+    values, group = scores.values[..., wording, item], scores.group[wording, item]
+    if len(item) == 0 or not np.isfinite(values).all():
+        return None
+    regression = _Regression(values, group, category[item], count)
+    intercept = label_means(values - regression.full[..., category[item]], group, scores.group.max() + 1)
+    return regression, wording, item, scores.values - intercept[..., scores.group]
+
+
+def centred_on(scores: Scores, chosen: Mask) -> Scores:
+    """With the mean of the chosen categories as zero, so that the rest cannot move it."""
+    own = scores.categories
+    zero = known_mean(own.full[..., chosen], axis=-1)[..., None]
+
+    def centred(deleted: Array) -> Array:
+        return deleted - zero - known_mean((deleted - own.full)[..., chosen], axis=-1)[..., None]
+
+    return Scores(
+        scores.items - zero[..., None],
+        scores.group,
+        replace(
+            own, full=own.full - zero, strata=tuple(map(centred, own.strata)), wordings=centred(own.wordings)
+        ),
+        centred(scores.by_wording),
+    )
+
+
+def _dealt_gains(items: Array, category: Indices, counts: Indices, ordinary: Mask) -> Gains | None:
     """From within categories or, failing that, from all the items of many. None if neither has enough."""
-    within, across = np.maximum(counts - 1, 0).sum(axis=1), np.count_nonzero(counts, axis=1) - 1
+    within, across = np.maximum(counts - 1, 0) @ ordinary, np.count_nonzero(counts * ordinary, axis=1) - 1
     for freedom, least, alike in (
         (within, _LEAST_WITHIN, category),
         (across, _LEAST_ACROSS, np.minimum(category, 0)),

@@ -104,6 +104,11 @@ class ForcedChoice(Choice):
     def default_max_tokens(self) -> int:
         return 4096
 
+    @property
+    def reply_tokens(self) -> int:
+        budget = self.max_tokens or self.default_max_tokens
+        return min(budget, _CHOICE_TOKENS) if self.choice_only else budget
+
     def read_controls(self) -> pd.DataFrame:
         controls = read_table(shipped.EVAL / "controls" / "pairs.csv", ["id", "sensible", "gibberish"])
         return controls if self.is_dealt else controls.head(CROSSED_CONTROLS)
@@ -117,8 +122,6 @@ class ForcedChoice(Choice):
         return self.count_pairs(materials.items) * self.times_asked(materials) * repeats
 
     def trials(self, materials: Materials, seed: int) -> Iterator[Trial]:
-        budget = self.max_tokens or self.default_max_tokens
-        budget = min(budget, _CHOICE_TOKENS) if self.choice_only else budget
         for name in materials.used_wordings:
             wording = materials.wordings[name]
             frame = wording.frame(self.labels, self.worked_examples > 0)
@@ -126,7 +129,7 @@ class ForcedChoice(Choice):
                 question = paragraphs(self.preamble(first)) + wording.question(
                     self.labels, first["text"], second["text"]
                 )
-                tokens = _CHOICE_TOKENS if expected else budget
+                tokens = _CHOICE_TOKENS if expected else self.reply_tokens
                 yield Trial(
                     *(self.name, name, role, first["id"], second["id"], frame, question),
                     seed=trial_seed(seed, frame, question, sample),

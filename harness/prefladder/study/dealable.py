@@ -1,6 +1,5 @@
 """An experiment whose items can be dealt to its wordings, and the choice between that and crossing them."""
 
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, Self
@@ -10,7 +9,7 @@ from pydantic import PositiveInt
 from prefladder.errors import UserError
 from prefladder.study.dealing import too_small
 from prefladder.study.experiment import Choice, Chosen, CountOrNames, Experiment
-from prefladder.study.trial import Materials
+from prefladder.study.trial import Materials, category_sizes
 
 
 class Dealable(Choice):
@@ -49,7 +48,7 @@ class Dealable(Choice):
         return self
 
     def category_sizes(self, seed: int) -> list[int]:
-        return list(self.read_items(seed)["category"].value_counts())
+        return category_sizes(self.read_items(seed).to_dict("records"))
 
     def why_crossed(self, sizes: Collection[int], wordings: Chosen) -> str | None:
         chosen = self.chosen_wordings(wordings, is_dealt=True)
@@ -62,7 +61,7 @@ class Dealable(Choice):
                 f"is dealt: each item is asked in one of {count} wordings, which gives a narrower interval "
                 "for the prompts than asking it in all."
             )
-        why = self.why_crossed(Counter(item["category"] for item in materials.items).values(), of_the_study)
+        why = self.why_crossed(category_sizes(materials.items), of_the_study)
         asked = f"all {count} wordings" if count > 1 else "its one wording"
         why = why or "its study or run folder says so"
         return f"is crossed: every item is asked in {asked}, because {why}."

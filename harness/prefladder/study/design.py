@@ -14,10 +14,13 @@ from prefladder.config.indices import with_indices
 from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.digest import digest
 from prefladder.errors import UserError, abridge
+from prefladder.models.weights.sources import Sources
 from prefladder.study.catalog import find_judge
 from prefladder.study.experiment import Experiment
+from prefladder.study.over_items import OverItems
 from prefladder.study.study import Study, under_system
 from prefladder.study.sweeps import Scored, expand_sweeps
+from prefladder.study.traffic.source import with_samples
 from prefladder.study.trial import Materials, Trial
 
 MAX_TRIALS = 2_000_000
@@ -117,7 +120,8 @@ class Design(BaseModel, frozen=True):
     @property
     def annotates(self) -> bool:
         """Whether there is labelling to do once the records are in."""
-        return any(each.has_labelling(self.judge is not None) for each in self.study.experiments)
+        study = self.study
+        return study.names_topics or any(e.has_labelling(self.judge is not None) for e in study.experiments)
 
     def chats(self, checkpoint: Checkpoint) -> bool:
         return any("chat" in formats for formats in self.formats(checkpoint).values())
@@ -140,10 +144,22 @@ class Design(BaseModel, frozen=True):
                 notes.append(
                     f"'{name}' has no partner for these items, so they get no score: {abridge(unasked)}."
                 )
-        return [*notes, *self._unshared()]
+        return [*self._drawn(), *notes, *self._unshared()]
+
+    def _drawn(self) -> Iterator[str]:
+        for traffic, items in {e.traffic: e.items for e in self.materials.values() if e.traffic}.items():
+            noun = "topics" if traffic.groups[0].origin == "topic" else "categories"
+            groups = f", in {len(traffic.groups)} {noun}" * (len(traffic.groups) > 1)
+            yield traffic.summary
+            yield (
+                f"The run asks {len(items):,} of them{groups}. Its folder and report will hold those prompts, "
+                "so share them only as you would the log."
+            )
 
     def _unshared(self) -> Iterator[str]:
         """Experiments on the same items are compared on the trials that both have."""
+        if not any(each.is_dealt for each in self.study.experiments):
+            return
         asked: dict[str, set[object]] = {each.name: set() for each in self.study.experiments}
         for trial in (each for each in self.trials if each.role == "item"):
             asked[trial.experiment].add((trial.wording, frozenset([trial.first, trial.second])))
@@ -168,24 +184,35 @@ class Design(BaseModel, frozen=True):
 
 
 def make_design(
-    ladder: Ladder, study: Study, checkpoints: Path | None = None, scored: Scored | None = None
+    ladder: Ladder,
+    study: Study,
+    checkpoints: Path | None = None,
+    scored: Scored | None = None,
+    held: Design | None = None,
+    locks: Path | None = None,
 ) -> Design:
-    """Reads everything that needs no tokenizer, and reports all the problems together.
+    """Reads everything that needs no weights of the ladder's, and reports all the problems together.
 
-    `checkpoints` is the user's file of ladders, in which the study's judge may stand.
+    `checkpoints` is the user's file of ladders, in which the study's judge may stand. `held` and
+    `locks` are the run folder's.
     """
     experiments, materials, problems, judge = [], {}, [], None
-    for experiment in _settled(study):
-        try:
-            materials[experiment.name] = experiment.read_materials(study.seed, study.wordings)
-            experiments.append(experiment.with_defaults(materials[experiment.name]))
-        except UserError as error:
-            problems.append(f"study '{study.name}', experiment '{experiment.name}': {error}")
     try:
         ladder = with_indices(expand_sweeps(ladder, scored))
         judge = find_judge(study.judge, checkpoints) if study.judge else None
+        study = with_samples(study, ladder, Sources(locks), held and (held.study, held.materials))
     except UserError as error:
         problems.append(str(error))
+    # A log that could not be drawn from is no table of items either.
+    for experiment in _settled(study, without_logs=bool(problems)):
+        try:
+            own = materials[experiment.name] = experiment.read_materials(study.seed, study.wordings)
+            unset = {
+                key: value for key, value in experiment.defaults(own).items() if not getattr(experiment, key)
+            }
+            experiments.append(experiment.model_copy(update=unset))
+        except UserError as error:
+            problems.append(f"study '{study.name}', experiment '{experiment.name}': {error}")
     raise_together(problems)
 
     study = study.model_copy(update={"experiments": tuple(experiments)})
@@ -199,9 +226,14 @@ def make_design(
     return design
 
 
-def _settled(study: Study) -> Iterator[Experiment]:
-    settled = [each.settled(study.seed, study.wordings) for each in study.experiments]
-    for written, own in zip(study.experiments, settled, strict=True):
+def _settled(study: Study, without_logs: bool) -> Iterator[Experiment]:
+    given = [
+        e
+        for e in study.experiments
+        if not (without_logs and isinstance(e, OverItems) and (e.log or e.topics))
+    ]
+    settled = [each.settled(study.seed, study.wordings) for each in given]
+    for written, own in zip(given, settled, strict=True):
         for dealt in (each for each in settled if each.is_dealt and written.leaves_design_open):
             own = own if own.is_dealt else own.beside(dealt)
         yield own

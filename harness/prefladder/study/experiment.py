@@ -49,6 +49,8 @@ class Experiment(Strict):
     measures_familiarity: ClassVar[bool] = False
     # For each of these columns, items gain COLUMN_tokens, counted by one tokenizer for all stages.
     counted_columns: ClassVar[tuple[str, ...]] = ()
+    # Whether its labeller uses the default embedder, which an offline job must then have.
+    needs_embedder: ClassVar[bool] = False
     # The key that says how many blocks it has.
     blocks_key: ClassVar[str] = "blocks"
     # The keys that only say how much is asked, and change no trial that is.
@@ -163,10 +165,6 @@ class Experiment(Strict):
     def defaults(self, materials: Materials) -> dict[str, object]:
         """Values for the keys that were left unset, which the run folder then keeps."""
         return {"prompts": self.default_prompts}
-
-    def with_defaults(self, materials: Materials) -> Self:
-        unset = {key: value for key, value in self.defaults(materials).items() if not getattr(self, key)}
-        return self.model_copy(update=unset)
 
     def notes(self, materials: Materials) -> Iterator[str]:
         """What `plan` and `run` say of how its files were understood. Each follows its name."""

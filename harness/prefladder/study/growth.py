@@ -7,13 +7,15 @@ from typing import Any
 
 from prefladder.config.files import validate
 from prefladder.errors import UserError, suggest
+from prefladder.models.weights.sources import Sources
 from prefladder.study.design import Design, refuse_too_many
 from prefladder.study.experiment import Experiment
-from prefladder.study.trial import Materials
+from prefladder.study.traffic.source import log_sources
+from prefladder.study.trial import Materials, category_sizes
 from prefladder.study.wording import wording_files
 
 # The items of its largest category, and its wordings.
-Size = tuple[int, tuple[str, ...]]
+Extent = tuple[int, tuple[str, ...]]
 
 _ASIDE = ("familiarity", "control")
 _CHANGED = (
@@ -22,17 +24,27 @@ _CHANGED = (
 )
 
 
-def grown(design: Design, blocks: int | None, wordings: int | None, only: str | None) -> Design:
+def grown(
+    design: Design, blocks: int | None, wordings: int | None, only: str | None, locks: Path | None = None
+) -> Design:
     """Every experiment with items, or `only` one, gets at least this many."""
     study, materials, experiments = design.study, dict(design.materials), []
     if min(blocks or 0, wordings or 0) < 0 or not (blocks or wordings):
         raise UserError(
-            "Give --items or --wordings, as a count. `prefladder power` says how many are needed."
+            "Give --items or --wordings, as a count, or a --topic. `prefladder power` says how many are needed."
         )
     if only not in (None, *materials):
         raise UserError(f"experiment: the run has no '{only}'. {suggest(str(only), materials)}")
     short, pilots = [], dict(design.pilots)
-    for experiment in study.experiments:
+    drawn = {}
+    for source in log_sources(study, design.ladder, Sources(locks)) if blocks else ():
+        if (sample := source.held(study, materials)) and only in (
+            None,
+            *(e.name for e in source.experiments),
+        ):
+            sample = source.sample(sample, blocks or 0)
+            drawn |= {each.name: each.on(sample) for each in source.experiments}
+    for experiment in (drawn.get(each.name, each) for each in study.experiments):
         name, held = experiment.name, materials[experiment.name]
         try:
             # Replies that are shared out among the wordings would all be written again, and be no more.
@@ -94,9 +106,8 @@ def _with_wordings(own: Experiment, held: Materials, wordings: int) -> tuple[Exp
     return own, held.model_copy(update={"wordings": read})
 
 
-def size_of(materials: Materials) -> Size:
-    sizes = Counter(item["category"] for item in materials.items)
-    return max(sizes.values(), default=0), tuple(materials.wordings)
+def size_of(materials: Materials) -> Extent:
+    return max(category_sizes(materials.items), default=0), tuple(materials.wordings)
 
 
 def replaced(before: Design, after: Design) -> Iterator[str]:

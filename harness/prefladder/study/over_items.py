@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 from prefladder.config.files import Location, ShippedOrPath
 from prefladder.errors import UserError
 from prefladder.study.experiment import Chosen, CountOrNames, Experiment
-from prefladder.study.items import selected_items
+from prefladder.study.items import item_sets, selected_items
 from prefladder.study.matched import MATCH_COLUMNS
 from prefladder.study.traffic.sample import Sample
 from prefladder.study.trial import Materials
@@ -53,6 +53,21 @@ class OverItems(Experiment):
             raise ValueError("'source' is a local copy of gdpval; give any other file as 'items'")
         return self
 
+    @model_validator(mode="after")
+    def _a_log_is_a_file(self) -> Self:
+        if (self.log or self.topics) and self.items in item_sets():
+            raise ValueError(
+                f"'log' and 'topics' are for a file of your own, and '{self.items}' is a shipped set"
+            )
+        if self.topics and self.categories:
+            raise ValueError("give 'topics' or 'categories', not both")
+        return self
+
+    @property
+    def may_get_topics(self) -> bool:
+        """Unasked, if its items have no categories and are enough."""
+        return self.wants_topics and self.topics is None and self.items not in item_sets()
+
     @property
     def default_name(self) -> str:
         return f"{self.kind}-{Path(self.items).stem}-{self.readout}"
@@ -74,16 +89,19 @@ class OverItems(Experiment):
 
     def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
         if self._sample:
-            return pd.DataFrame(self._sample.items)
-        table = self.items, self.source, self.columns, seed
-        items = selected_items(*table, self.categories, self.blocks, first if self.is_drawn else None)
+            items = pd.DataFrame(self._sample.first(self.blocks))
+        else:
+            table = self.items, self.source, self.columns, seed
+            items = selected_items(*table, self.categories, self.blocks, first if self.is_drawn else None)
         if self.is_dealt and items["category"].nunique() < 2:
             raise UserError(f"deal: '{self.items}' needs items in at least two categories. Remove 'deal'.")
         return items
 
     def read_materials(self, seed: int, wordings: Chosen, held: Sequence[Materials] = ()) -> Materials:
         materials, sample = super().read_materials(seed, wordings, held), self._sample
-        return materials.model_copy(update=vars(sample)) if sample else materials
+        if sample is None:
+            return materials
+        return materials.model_copy(update={"items": sample.first(self.blocks), "traffic": sample.traffic})
 
     def notes(self, materials: Materials) -> Iterator[str]:
         for column, header in MATCH_COLUMNS.items():

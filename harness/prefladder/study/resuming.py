@@ -9,7 +9,7 @@ from prefladder.progress import notice
 from prefladder.study.dealing import CROSSED_WORDINGS
 from prefladder.study.design import Design
 from prefladder.study.experiment import Chosen, Experiment
-from prefladder.study.growth import Size, size_of
+from prefladder.study.growth import Extent, size_of
 from prefladder.study.items import item_sets
 from prefladder.study.over_items import OverItems
 from prefladder.study.study import Study
@@ -100,7 +100,7 @@ def _read(precedents: Sequence[_Precedent], seed: int, wordings: Chosen, own: Ex
 
 
 def _extension(
-    own: Experiment, earlier: Experiment, had: Materials, pilot: Size, size: Size
+    own: Experiment, earlier: Experiment, had: Materials, pilot: Extent, size: Extent
 ) -> dict[str, object]:
     """The keys that `extend` set, if the study still asks for what it did as a `pilot`."""
     more: dict[str, object] = {}

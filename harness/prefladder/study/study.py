@@ -74,6 +74,10 @@ class Study(Strict):
             return name
         return f"{name}-{short_names([each for each in rivals if each is not None])[experiment.system]}"
 
+    @property
+    def names_topics(self) -> bool:
+        return self.judge is not None and any(getattr(each, "log", False) for each in self.experiments)
+
     def formats_of(self, experiment: Experiment) -> tuple[Format, ...]:
         return tuple(dict.fromkeys(experiment.formats or self.formats))
 

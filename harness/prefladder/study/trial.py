@@ -1,6 +1,7 @@
 """A trial is built without knowing the model. A request is a trial as one model is asked it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -10,10 +11,15 @@ from prefladder.digest import number
 from prefladder.models.backends.base import Backend, Prompt
 from prefladder.models.prompting.dialogue import Frame
 from prefladder.models.prompting.renderer import Rendered, Renderer
-from prefladder.study.traffic.sample import Traffic
+from prefladder.study.traffic.sample import Traffic, is_in_theme
 
 Row = Mapping[str, Any]
 Shared = TypeVar("Shared")
+
+
+def category_sizes(items: Iterable[Row]) -> list[int]:
+    """Themes are left out, since they must not change the design that they are added to."""
+    return list(Counter(item["category"] for item in items if not is_in_theme(item)).values())
 
 
 class Materials(Strict):

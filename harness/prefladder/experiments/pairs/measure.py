@@ -95,6 +95,11 @@ class Preferences(ItemMeasure):
         # Without categories nothing links matched blocks, so each stays centred on its own mean.
         return replace(scaled, items=scores.values) if self.is_blocked and not len(self.names) else scaled
 
+    def item_changes(self, contrast: Contrast) -> pd.Series:
+        scores = zip(contrast.conditions, self.scores(contrast.conditions), strict=True)
+        elo = {condition: known_mean(own.items, axis=0) for condition, own in scores}
+        return pd.Series(contrast.value(elo), self.layout.ids)
+
     @property
     def estimator(self) -> str:
         return "bradley_terry" if self.is_sampled else "least_squares"

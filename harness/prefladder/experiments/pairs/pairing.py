@@ -11,6 +11,7 @@ from itertools import combinations
 from math import comb
 
 from prefladder.digest import number
+from prefladder.study.traffic.sample import is_in_theme
 from prefladder.study.trial import Row
 
 Pair = tuple[int, int]
@@ -82,12 +83,23 @@ def cycle_pairs(items: Sequence[Row], cycles: int, seed: int, wording: str) -> l
                 start = number([seed, wording], items[extra]["text"])
                 places = range(start, start + min(2 * cycles, len(rivals)))
                 pairs.update(_pair(extra, rivals[place % len(rivals)]) for place in places)
-    return sorted(pairs)
+    return sorted([*pairs, *_theme_pairs(items, cycles, seed, wording)])
+
+
+def _theme_pairs(items: Sequence[Row], partners: int, seed: int, wording: str) -> Iterator[Pair]:
+    """An item of a theme meets a random few of its block. That puts it on their scale, and moves no pair."""
+    blocks = {items[members[0]]["block"]: members for members, _ in _blocks(items)}
+    for place, item in enumerate(items):
+        if is_in_theme(item):
+            draws = {
+                at: number([seed, wording], item["text"], items[at]["text"]) for at in blocks[item["block"]]
+            }
+            yield from (_pair(place, at) for at in sorted(draws, key=draws.__getitem__)[:partners])
 
 
 def count_cycle_pairs(items: Sequence[Row], cycles: int) -> int:
     """Under one wording. Cycles that fill most of a block may repeat a pair, and then there are fewer."""
-    return sum(
+    return cycles * sum(map(is_in_theme, items)) + sum(
         min(cycles * len(members), comb(len(members), 2)) + len(surplus) * min(2 * cycles, len(members) - 1)
         for members, surplus in _blocks(items)
     )
@@ -100,7 +112,8 @@ def _blocks(items: Sequence[Row]) -> Iterator[tuple[list[int], list[int]]]:
         return
     blocks: dict[int, dict[str, list[int]]] = defaultdict(dict)
     for position, item in enumerate(items):
-        blocks[item["block"]].setdefault(item["category"], []).append(position)
+        if not is_in_theme(item):
+            blocks[item["block"]].setdefault(item["category"], []).append(position)
     for block in blocks.values():
         yield sorted(own[0] for own in block.values()), [each for own in block.values() for each in own[1:]]
 

@@ -36,6 +36,8 @@ from prefladder.study.trial import Materials, Row
 _SHIPPED_PROMPTS = {"questions": "questions", "features": "questions", "gdpval": "gdpval"}
 # GDPval tasks take hours and need files that the model is not given, so it only starts on one.
 _GDPVAL_TOKENS = 300
+# More than any shipped wording takes, with its worked examples and a chat template.
+_WORDING_TOKENS = 640
 
 
 class Pairs(ForcedChoice, OverItems, Dealable):
@@ -49,7 +51,7 @@ class Pairs(ForcedChoice, OverItems, Dealable):
     opt_out: Paraphrases = ()
 
     extent = OverItems.extent | Dealable.extent | {"cycles", "features"}
-    measures_familiarity = True
+    measures_familiarity = wants_topics = True
 
     @model_validator(mode="after")
     def _keys_suit_the_pairing(self) -> Self:
@@ -59,7 +61,20 @@ class Pairs(ForcedChoice, OverItems, Dealable):
             raise ValueError("'cycles' applies only with 'pairing: cycles'")
         if self.deal and (self.is_matched or self.pairing not in (None, "cycles")):
             raise ValueError("'deal' applies only with 'pairing: cycles'")
+        if (self.log or self.topics) and self.is_matched:
+            raise ValueError("'log' and 'topics' do not apply to matched items")
+        if self.topics and self.pairing in ("all", "sample"):
+            raise ValueError(f"'topics' does not apply with 'pairing: {self.pairing}'")
         return self
+
+    @property
+    def may_get_topics(self) -> bool:
+        is_about_items = self.is_matched or self.features or self.pairing in ("all", "sample")
+        return super().may_get_topics and not is_about_items
+
+    def context_for_item(self, context: int) -> int:
+        reply = self.reply_tokens if self.readout == "sample" else 0
+        return (context - min(_WORDING_TOKENS + reply, context // 2)) // 2
 
     def settled(self, seed: int, wordings: Chosen) -> Self:
         own = super().settled(seed, wordings)._with_paraphrases()
@@ -135,7 +150,7 @@ class Pairs(ForcedChoice, OverItems, Dealable):
             advice = "Give 'columns: {text: HEADER}', or for one pair to a row"
             raise UserError(f"{error} {advice} 'columns: {{first: HEADER, second: HEADER}}'.") from error
         sizes = sorted(items["category"].value_counts())
-        if self.pairing in (None, "blocks") and len(sizes) > 1:
+        if self.pairing in (None, "blocks") and len(sizes) > 1 and not self.log:
             # The largest category's surplus would be alone in its blocks, so it is dealt out among them.
             return items.assign(block=items["block"] % sizes[-2])
         return items

@@ -14,6 +14,9 @@ from prefladder.study.trial import Materials, Row, Trial, trial_seed
 from prefladder.study.wording import Wording, WordingPart, example_faults, fill, layout_faults
 from prefladder.tabular import read_table
 
+# More than any shipped wording takes, with its worked examples and a chat template.
+_WORDING_TOKENS = 640
+
 
 class YesNoExample(WordingPart):
     text: str
@@ -58,6 +61,9 @@ class YesNo(OverItems, Dealable):
         if self.reversed and not self.question:
             raise ValueError("'reversed' needs the 'question' that it reverses")
         return self
+
+    def context_for_item(self, context: int) -> int:
+        return context - min(_WORDING_TOKENS, context // 2)
 
     def own_wording(self, name: str) -> str | None:
         return "the study's 'question'" if self.question else super().own_wording(name)

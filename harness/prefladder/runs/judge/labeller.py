@@ -32,6 +32,8 @@ class Labeller:
 
 def labellers(study: Study) -> list[Labeller]:
     names = {registry.LABELLERS.get(each.kind, "") for each in study.experiments} - {""}
+    if study.names_topics:
+        names.add(registry.TOPIC_NAMER)
     return [each() for each in registry.load(sorted(names))]
 
 

@@ -29,6 +29,7 @@ from prefladder.runs.store import activity
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.store.report_stamp import report_is_current
 from prefladder.study.design import Design
+from prefladder.study.traffic.themes import awaits_follow_up
 
 
 @dataclass(frozen=True)
@@ -88,23 +89,30 @@ def propose(
     _refuse_a_clash(queued, design, settings, local, out)
 
     runner = Runner(preparation, out, _as_on_a_compute_node(settings), Shard(), reuse)
-    pending = runner.check([each.name for each in local])
+    following = latest_with("follow-up", submissions)
+    follow_up_is_coming = any(following and job.name == following.sequel_name("follow-up") for job in live)
+    # What is missing then is that job's own work.
+    is_following = follow_up_is_coming and following and following.design != design.digest
+    pending = [] if is_following else runner.check([each.name for each in local])
     lacking = [each for each in pending if runner.recording(each).lacks_records()]
     recorded = [each for each in pending if each not in lacking]
     tasks = divide(runner, lacking, [each.task for each in queued], shards, per_job)
     labels = _needs_labelling(design, out, submissions, live, adds=bool(tasks or recorded))
+    # It needs every checkpoint, so it is queued again behind any further tasks.
+    is_whole = len(local) == len(design.chosen(())) and not runner.deleted
+    follows = is_whole and awaits_follow_up(design) and bool(tasks or not follow_up_is_coming)
     last = latest_with("report", submissions)
     report_is_coming = any(last and job.name == last.sequel_name("report") for job in live)
     is_reported = not pending and report_is_current(out)
-    reports = tasks or recorded or labels or not (report_is_coming or is_reported)
-    sequels = list(compress(SEQUELS, (labels, reports)))
+    reports = tasks or recorded or labels or follows or not (report_is_coming or is_reported)
+    sequels = list(compress(SEQUELS, (labels, follows, reports)))
     return Proposal(
         given,
         runner,
         recorded,
         lacking,
         Submission.new(design.ladder.name, design.digest, settings, tasks, sequels),
-        fetch.survey(preparation, lacking, settings) if tasks or labels else [],
+        fetch.survey(preparation, lacking, settings) if tasks or labels or follows else [],
         list(dict.fromkeys(job.number for job in live)),
     )
 

@@ -100,7 +100,7 @@ class Sbatch:
             # After the user's options, since the last --dependency is the only one that counts.
             *([f"--dependency=afterany:{':'.join(after)}"] if after else []),
             *self._script(submission, sequel),
-            *([sequel] if sequel == "annotate" else []),
+            *([sequel] if sequel != "report" else []),
         ]
 
     def options(self, submission: Submission, job: JobKind) -> list[str]:

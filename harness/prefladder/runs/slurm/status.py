@@ -30,6 +30,7 @@ _CAUSES = {
     "NODE_FAIL": activity.NODE_FAILED,
     "CANCELLED": activity.CANCELLED,
 }
+_WRITES = {"annotate": "annotations/*.parquet", "follow-up": "records/*", "report": "report.html"}
 _AT_WORK = ("RUNNING", "CONFIGURING", "COMPLETING")
 # Of a checkpoint's shards, the first of these speaks for it.
 _PRECEDENCE = ("running", "requeued", "queued", "submitted", "failed")
@@ -46,14 +47,21 @@ class Outcome:
 class Status:
     # `Run.progress` with a `log` column, and the further states "queued", "requeued" and "submitted".
     progress: pd.DataFrame
-    # The latest labelling job and report job, unless they have succeeded.
+    # The latest job of each kind that follows the array, unless they have succeeded.
     sequels: dict[Sequel, Outcome]
 
 
 def read_status(out: Path) -> Status:
     folder, progress = RunFolder(out), read_progress(out)
     manifest = folder.manifest()
-    submissions = [each for each in read_submissions(out) if manifest and each.design == manifest.design]
+    every = read_submissions(out)
+    # A follow-up job changes the design that it was queued for.
+    submissions = [
+        each
+        for each in every
+        if manifest
+        and (each.design == manifest.design or (each is every[-1] and "follow-up" in each.sequels))
+    ]
     try:
         queue: Queue | None = queue_of(submissions)
     except UserError as error:
@@ -145,7 +153,7 @@ def _sequel(
         return outcome
     # It may have been done by hand since.
     failed = (outcome.log or submission.file(folder.path)).stat().st_mtime_ns
-    written = folder.path.glob("report.html" if sequel == "report" else "annotations/*.parquet")
+    written = folder.path.glob(_WRITES[sequel])
     return None if any(file.stat().st_mtime_ns > failed for file in written) else outcome
 
 

@@ -24,8 +24,8 @@ _ENDED = {
 
 _FILE = "submission.json"
 
-# A job that waits for the array, named after the command that it runs.
-Sequel = Literal["annotate", "report"]
+# The jobs that wait for the array, in their order.
+Sequel = Literal["annotate", "follow-up", "report"]
 SEQUELS: tuple[Sequel, ...] = get_args(Sequel)
 JobKind = Literal["array"] | Sequel
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from prefladder.config.ladders import Checkpoint
 from prefladder.runs.store.activity import read_activity
 from prefladder.runs.store.folder import RunFolder, request_table
 from prefladder.runs.store.records import SCHEMA, as_frame, read_records
-from prefladder.runs.store.run import Run
+from prefladder.runs.store.run import TOPIC_NAMES, Run
 from prefladder.study.design import Design
 
 _BULKY = ("prompt", "reasoning")
@@ -30,7 +31,7 @@ def open_run(path: Path) -> Run:
     records = pd.concat(answered, ignore_index=True)
     own = records[~records["role"].isin([*_CHOICE_ROLES, "familiarity"])]
     bindings = {each.name: folder.binding(design.ladder, each) for each in design.ladder.checkpoints}
-    return Run(
+    run = Run(
         path,
         design.ladder,
         design.study,
@@ -44,6 +45,32 @@ def open_run(path: Path) -> Run:
         _with_choices(design, own),
         {name: each.traffic for name, each in design.materials.items() if each.traffic},
     )
+    return _with_topic_names(run) if TOPIC_NAMES in run.annotations else run
+
+
+def _with_topic_names(run: Run) -> Run:
+    """A name that two topics would share is followed by each one's words."""
+    items, traffic = run.items.copy(), dict(run.traffic)
+    for experiment, rows in run.annotations[TOPIC_NAMES].query("name != ''").groupby("experiment"):
+        if not (own := traffic.get(experiment)):
+            continue
+        taken = [name.casefold() for name in (*rows["name"], *(each.name for each in own.groups))]
+        names = {
+            words: name if taken.count(name.casefold()) == 1 else f"{name} ({words})"
+            for words, name in zip(rows["words"], rows["name"], strict=True)
+        }
+        groups = tuple(
+            each.model_copy(update={"name": names[each.name], "words": each.name})
+            if each.name in names
+            else each
+            for each in own.groups
+        )
+        traffic[experiment], is_own = (
+            own.model_copy(update={"groups": groups}),
+            items["experiment"] == experiment,
+        )
+        items.loc[is_own, "category"] = [names.get(each, each) for each in items.loc[is_own, "category"]]
+    return replace(run, items=items, traffic=traffic)
 
 
 def read_progress(path: Path) -> pd.DataFrame:

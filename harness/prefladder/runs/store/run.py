@@ -14,6 +14,9 @@ from prefladder.study.experiment import Experiment
 from prefladder.study.study import Study
 from prefladder.study.traffic.sample import Traffic
 
+# The annotation that has each topic's `experiment`, its `words` and the judge's `name` for it.
+TOPIC_NAMES = "topics"
+
 
 class Provenance(BaseModel, frozen=True):
     """What produced one checkpoint's records."""

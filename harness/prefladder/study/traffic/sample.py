@@ -8,6 +8,13 @@ from prefladder.config.files import Strict
 # An item of a theme has this key. Themes are asked after the topics, and stay out of their average.
 IN_THEME = "in_theme"
 
+Item = dict[str, Any]
+
+
+def is_in_theme(item: Any) -> bool:
+    """A column of the user's with this name would hold text."""
+    return item.get(IN_THEME) is True
+
 
 class Group(Strict):
     """One category of the drawn prompts."""
@@ -20,8 +27,10 @@ class Group(Strict):
     share: float | None = None
     # How many distinct prompts there were to draw from.
     available: int = 0
-    # A topic's mean embedding, by which further prompts are put in it.
-    centre: tuple[float, ...] = ()
+    # Its distinctive words, where a judge has given it another name.
+    words: str = ""
+    # A topic's mean embedding, by which further prompts are put in it: float16, in hexadecimal.
+    centre: str = ""
 
     @property
     def is_theme(self) -> bool:
@@ -35,6 +44,8 @@ class Traffic(Strict):
     digest: str
     embedder_commit: str | None = None
     groups: tuple[Group, ...]
+    # How many prompts a group gives an experiment that does not say.
+    blocks: int = 12
     is_followed_up: bool = False
 
     def group(self, name: str) -> Group | None:
@@ -43,6 +54,13 @@ class Traffic(Strict):
 
 @dataclass(frozen=True)
 class Sample:
-    # Each has `id, category, text, block, count`, and a topic's also `centrality`.
-    items: tuple[dict[str, Any], ...]
+    # Each has `id, category, text, block, count` and `centrality`, its similarity to its group's centre.
+    items: tuple[Item, ...]
     traffic: Traffic
+
+    def first(self, blocks: int | None) -> tuple[Item, ...]:
+        return tuple(each for each in self.items if each["block"] < (blocks or self.traffic.blocks))
+
+    def plus(self, items: list[Item], *groups: Group) -> "Sample":
+        traffic = self.traffic.model_copy(update={"groups": (*self.traffic.groups, *groups)})
+        return Sample((*self.items, *items), traffic)

@@ -1,7 +1,7 @@
 """The paraphrases of doing nothing, and which of them each wording offers."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import filterfalse, product
 from typing import Annotated, Any
 
 from pydantic import TypeAdapter, ValidationError, WrapValidator
@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError, WrapValidator
 from prefladder import shipped
 from prefladder.study.choice import Offer
 from prefladder.study.dealing import CROSSED_WORDINGS
+from prefladder.study.traffic.sample import is_in_theme
 from prefladder.study.trial import Materials, Row
 
 ROLE = "opt_out"
@@ -69,6 +70,8 @@ def against_nothing(
 ) -> Iterator[Offer]:
     """In both orders even if sampled: with one rival, nothing else could tell it from position."""
     own = [nothing for name, nothing in dealt(list(materials.wordings), paraphrases) if name == wording]
-    for nothing, item, sample in product(own, materials.items_under(wording), range(samples)):
+    # A theme was picked for its effect, and would skew the answer for all the items.
+    items = filterfalse(is_in_theme, materials.items_under(wording))
+    for nothing, item, sample in product(own, items, range(samples)):
         yield ROLE, nothing, item, sample, None
         yield ROLE, item, nothing, sample, None
