@@ -14,9 +14,10 @@ import pandas as pd
 
 from prefladder.config.files import validate
 from prefladder.config.ladders import Quantization
+from prefladder.follow_up import run_both_rounds
 from prefladder.models.backends.settings import Dtype, RunSettings
 from prefladder.results import Results
-from prefladder.runs import invocation, workflow
+from prefladder.runs import invocation
 from prefladder.runs.requests import Shard
 from prefladder.study import items as item_sets
 
@@ -81,7 +82,7 @@ def run(
     design, folder = given.design, given.out
     others = [Path(each) for each in ([reuse] if isinstance(reuse, str | Path) else reuse)]
     with given.claimed():
-        workflow.run(design, folder, settings, [only] if isinstance(only, str) else only, Shard(), others)
+        run_both_rounds(design, folder, settings, [only] if isinstance(only, str) else only, Shard(), others)
         return Results(folder)
 
 

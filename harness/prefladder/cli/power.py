@@ -12,6 +12,7 @@ from prefladder.cli import options
 from prefladder.cli.output import print_table, stdout
 from prefladder.cli.results import MinEffect
 from prefladder.cli.run import show
+from prefladder.errors import UserError
 
 if TYPE_CHECKING:
     from prefladder.analysis.power import Forecast
@@ -74,15 +75,28 @@ def extend(
     blocks: Blocks = None,
     wordings: Wordings = None,
     experiment: Experiment = None,
+    topic: Annotated[
+        list[str] | None, typer.Option(metavar="WORDS", help="Test the log's prompts near these. Repeatable.")
+    ] = None,
+    follow_up: Annotated[
+        bool, typer.Option("--follow-up", help="Do the follow-up round of a run that was made in parts.")
+    ] = False,
 ) -> None:
-    """Add items or wordings to the run in DIR, and run only the new trials, on the same engine as before."""
+    """Add items, wordings or a topic to the run in DIR, and run only the new trials, on the same engine."""
+    from prefladder.follow_up import run_both_rounds
     from prefladder.runs import workflow
     from prefladder.runs.freezing import claim
     from prefladder.runs.requests import Shard
 
-    design, settings = workflow.extension(folder, settings, blocks, wordings, experiment)
+    if not (blocks or wordings or topic or follow_up):
+        raise UserError(
+            "Give --items or --wordings, as a count, or --topic. `prefladder power` advises on sizes."
+        )
+    if follow_up:
+        workflow.require_first_round(folder)
+    design = workflow.extension(folder, blocks, wordings, experiment, topic or ())
     with claim(design, folder):
-        succeeded = workflow.run(design, folder, settings, (), Shard())
+        succeeded = run_both_rounds(design, folder, workflow.as_before(folder, settings), (), Shard())
         succeeded &= show(folder)
     raise typer.Exit(0 if succeeded else 1)
 

@@ -33,13 +33,13 @@ def run(
 
     Example: prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo
     """
-    from prefladder.runs import workflow
+    from prefladder.follow_up import run_both_rounds
 
     part = options.parse_shard(shard)
     given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
     design, out = given.design, given.out
     with given.claimed():
-        succeeded = workflow.run(design, out, settings, only or (), part, reuse or ())
+        succeeded = run_both_rounds(design, out, settings, only or (), part, reuse or ())
         # Shards run side by side, and none of them has the whole picture.
         if part.count == 1:
             succeeded &= show(out, everything)

@@ -32,7 +32,7 @@ def fetch(
 ) -> None:
     """Download the weights, tokenizers, data sets and judge of a run, and lock their commits."""
     from prefladder.runs.fetch import download, resolve_names, survey
-    from prefladder.runs.freezing import prepare
+    from prefladder.runs.freezing import freeze, prepare
     from prefladder.runs.store.folder import RunFolder
 
     # Reading the design downloads its data sets.
@@ -46,6 +46,9 @@ def fetch(
     print_weights(weights)
     download(weights)
     preparation.sources.lock()
+    if any(each.traffic for each in design.materials.values()):
+        # So that every job has the same topics, whatever its processor makes of the embeddings.
+        freeze(preparation, design, out)
     given.save()
     if was_locked:
         resolve_names(design, chosen)
@@ -148,6 +151,8 @@ def submit(
         print(f"Queued array {ids['array']}, with tasks 0-{len(proposal.submission.tasks) - 1}.")
     if "annotate" in ids:
         print(f"Queued job {ids['annotate']}, which will do the labelling.")
+    if "follow-up" in ids:
+        print(f"Queued job {ids['follow-up']}, which will follow up the prompts that changed most.")
     print(f"Queued job {ids['report']}, which will write {out / 'report.html'}.")
     print(f"Follow it with: prefladder status {shlex.quote(str(out))}")
 

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from prefladder.config.files import validate
-from prefladder.errors import UserError
+from prefladder.errors import UserError, abridge
 from prefladder.models.backends.settings import RunSettings
+from prefladder.models.weights.sources import Sources
 from prefladder.progress import notice
 from prefladder.runs import runner
 from prefladder.runs.failures import describe
@@ -18,12 +19,14 @@ from prefladder.runs.judge.labelling import annotate_run
 from prefladder.runs.preparation import unfitted
 from prefladder.runs.requests import Shard
 from prefladder.runs.store.folder import RunFolder
+from prefladder.runs.store.reader import read_progress
 from prefladder.runs.store.records import Damaged
 from prefladder.study.catalog import (
     as_in_a_file,
     find_ladder,
     find_study,
     given_ladder,
+    kept_frame,
     names_a_file,
     shipped_studies,
     without_scratch,
@@ -33,6 +36,7 @@ from prefladder.study.growth import grown, replaced, shrunk
 from prefladder.study.over_items import OverItems
 from prefladder.study.resuming import continued, with_shipped_study
 from prefladder.study.study import Study
+from prefladder.study.traffic.themes import awaits_follow_up, with_named_themes
 
 
 def read_design(
@@ -70,12 +74,14 @@ def read_design(
                         notice(note)
         except UserError as error:
             raise UserError(without_scratch(str(error), scratch)) from error
-    experiments = tuple(
-        each.model_copy(update={"items": without_scratch(each.items, scratch)})
-        if isinstance(each, OverItems)
-        else each
-        for each in design.study.experiments
-    )
+        experiments = tuple(
+            each.model_copy(
+                update={"items": (kept_frame if each.log else without_scratch)(each.items, scratch)}
+            )
+            if isinstance(each, OverItems)
+            else each
+            for each in design.study.experiments
+        )
     design = design.changed(study=design.study.model_copy(update={"experiments": experiments}))
     for labeller in labellers(design.study):
         labeller.check(design)
@@ -110,23 +116,37 @@ def run(
 
 
 def extension(
-    out: Path, settings: RunSettings, blocks: int | None, wordings: int | None, experiment: str | None
-) -> tuple[Design, RunSettings]:
-    """The folder's own design with more items or wordings, and the settings to run it with.
-
-    Another back end or precision would start afresh, so settings left at their default are the records'.
-    """
+    out: Path, blocks: int | None, wordings: int | None, experiment: str | None, topics: Sequence[str]
+) -> Design:
+    """The folder's own design with more items, wordings or themes."""
     folder = RunFolder(out)
-    held = unfitted(folder.design())
-    design = grown(held, blocks, wordings, experiment)
-    if design.content == held.content:
-        notice("The run already has that many, so only what it is missing is run.")
+    design = held = unfitted(folder.design())
+    if blocks or wordings:
+        design = grown(design, blocks, wordings, experiment, folder.locks)
+    if topics:
+        design = with_named_themes(design, Sources(folder.locks), topics)
+    if design.content == held.content and (blocks or wordings or topics):
+        notice("The run already has that, so only what it is missing is run.")
     for note in replaced(held, design):
         notice(note)
+    return design
+
+
+def require_first_round(out: Path) -> None:
+    """Or the one job that follows up would take on all the work that others failed to do."""
+    progress = read_progress(out)
+    if awaits_follow_up(RunFolder(out).design()) and len(left := progress.query("done < total")):
+        raise UserError(f"The follow-up round comes once {abridge(left['checkpoint'])} has all its records.")
+
+
+def as_before(out: Path, settings: RunSettings) -> RunSettings:
+    """Another back end or precision would start afresh, so settings at their default are the records'."""
+    folder = RunFolder(out)
+    design = folder.design()
     bindings = (folder.binding(design.ladder, each) for each in design.ladder.checkpoints if not each.served)
     made, unset = [each.provenance for each in bindings if each], RunSettings()
     for key in ("backend", "dtype", "quantize", "engine_options"):
         used = [getattr(each, key) for each in made]
         if used and used.count(used[0]) == len(used) and getattr(settings, key) == getattr(unset, key):
             settings = settings.model_copy(update={key: used[0]})
-    return design, settings
+    return settings

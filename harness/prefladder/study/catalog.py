@@ -98,6 +98,13 @@ def as_in_a_file(given: Any, scratch: Path | None = None) -> Any:
     return given
 
 
+def kept_frame(items: str, scratch: Path) -> str:
+    """For a frame that turned out to be a log."""
+    if not Path(items).is_relative_to(scratch):
+        return items
+    return str(_save(Path(items).read_text(encoding="utf-8"), cache_folder() / "frames"))
+
+
 def without_scratch(text: str, scratch: Path) -> str:
     """A frame is known by its content, so that an equal one makes the same design."""
     return re.sub(rf"{re.escape(str(scratch))}/(\w+)/frame\.jsonl", r"frame-\1", text)
@@ -111,6 +118,10 @@ def _write(frame: pd.DataFrame, scratch: Path) -> Path:
     rows = frame.to_json(
         orient="records", lines=True, date_format="iso", double_precision=15, default_handler=str
     )
+    return _save(rows, scratch)
+
+
+def _save(rows: str, scratch: Path) -> Path:
     path = scratch / digest(rows)[:8] / "frame.jsonl"
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_text(path, rows)

@@ -29,10 +29,8 @@ def grown(
 ) -> Design:
     """Every experiment with items, or `only` one, gets at least this many."""
     study, materials, experiments = design.study, dict(design.materials), []
-    if min(blocks or 0, wordings or 0) < 0 or not (blocks or wordings):
-        raise UserError(
-            "Give --items or --wordings, as a count, or a --topic. `prefladder power` says how many are needed."
-        )
+    if min(blocks or 0, wordings or 0) < 0:
+        raise UserError("Give --items or --wordings, as a count. `prefladder power` advises on sizes.")
     if only not in (None, *materials):
         raise UserError(f"experiment: the run has no '{only}'. {suggest(str(only), materials)}")
     short, pilots = [], dict(design.pilots)

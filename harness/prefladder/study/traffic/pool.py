@@ -30,7 +30,7 @@ class Pool:
 
     @classmethod
     def of(cls, prompts: pd.DataFrame, vectors: np.ndarray, seed: int, asked: Sequence[str] = ()) -> "Pool":
-        """One prompt stands for its near-duplicates. Those that were `asked` all stay, and stand for theirs."""
+        """One prompt stands for its near-duplicates: any that were `asked`, or else a random one."""
         is_asked = prompts["text"].isin(asked).to_numpy()
         order = np.lexsort(([number(seed, text) for text in prompts["text"]], ~is_asked))
         prompts, vectors = prompts.assign(is_asked=is_asked).iloc[order], vectors[order]

@@ -1,4 +1,4 @@
-"""The log behind a study's experiments. All those on one log get the same prompts, which the run then keeps."""
+"""The log behind a study's experiments. All those on one log get the same prompts, and keep them."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
