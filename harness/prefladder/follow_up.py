@@ -24,7 +24,7 @@ from prefladder.runs.requests import Shard
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.store.reader import open_run
 from prefladder.study.design import Design
-from prefladder.study.traffic.themes import awaits_follow_up, followed_up
+from prefladder.study.themes import awaits_follow_up, followed_up
 
 _CANDIDATES = 5
 # One refusal more or less is common between any two checkpoints, and shows no theme.

@@ -12,9 +12,9 @@ from prefladder.models.embedder import Embedder
 from prefladder.stats import comparison
 from prefladder.stats.categories import centred_on, dealt
 from prefladder.stats.least_squares import ItemScores
+from prefladder.study.sample import Sample, Traffic
 from prefladder.study.traffic import drawing
 from prefladder.study.traffic.pool import Pool
-from prefladder.study.traffic.sample import Sample, Traffic
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ from prefladder.stats import bradley_terry
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Indices, Mask
 from prefladder.stats.least_squares import ItemScores, components, least_squares, split_orders
 from prefladder.stats.means import mean_by
-from prefladder.study.traffic.sample import IN_THEME
+from prefladder.study.sample import IN_THEME
 
 # More repeats of one pair than any study asks for, so that a repeat's number fits beside the pair's.
 _REPEATS = 2**16

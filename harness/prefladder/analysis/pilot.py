@@ -23,7 +23,7 @@ from prefladder.stats.power import (
     crossed_variance,
     wording_share,
 )
-from prefladder.study.traffic.sample import IN_THEME
+from prefladder.study.sample import IN_THEME
 
 # Enough to plan from.
 PILOT_BLOCKS = 8

@@ -22,7 +22,7 @@ from prefladder.runs.store.activity import claiming
 from prefladder.runs.store.folder import FORMAT_VERSION, Binding, Manifest, RunFolder, definition
 from prefladder.runs.store.records import Damaged
 from prefladder.study.design import Design
-from prefladder.study.traffic.sample import is_in_theme
+from prefladder.study.sample import is_in_theme
 from prefladder.study.trial import Trial
 
 

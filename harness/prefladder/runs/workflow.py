@@ -36,7 +36,7 @@ from prefladder.study.growth import grown, replaced, shrunk
 from prefladder.study.over_items import OverItems
 from prefladder.study.resuming import continued, with_shipped_study
 from prefladder.study.study import Study
-from prefladder.study.traffic.themes import awaits_follow_up, with_named_themes
+from prefladder.study.themes import awaits_follow_up, with_named_themes
 
 
 def read_design(

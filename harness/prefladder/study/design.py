@@ -152,8 +152,8 @@ class Design(BaseModel, frozen=True):
             groups = f", in {len(traffic.groups)} {noun}" * (len(traffic.groups) > 1)
             yield traffic.summary
             yield (
-                f"The run asks {len(items):,} of them{groups}. Its folder and report will hold those prompts, "
-                "so share them only as you would the log."
+                f"The run asks {len(items):,} of them{groups}. Its folder and report will hold those "
+                "prompts, so share them only as you would the log."
             )
 
     def _unshared(self) -> Iterator[str]:
@@ -200,7 +200,7 @@ def make_design(
     try:
         ladder = with_indices(expand_sweeps(ladder, scored))
         judge = find_judge(study.judge, checkpoints) if study.judge else None
-        study = with_samples(study, ladder, Sources(locks), held and (held.study, held.materials))
+        study = with_samples(study, ladder, Sources(locks), (held.study, held.materials) if held else None)
     except UserError as error:
         problems.append(str(error))
     # A log that could not be drawn from is no table of items either.

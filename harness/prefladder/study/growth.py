@@ -34,7 +34,7 @@ def grown(
     if only not in (None, *materials):
         raise UserError(f"experiment: the run has no '{only}'. {suggest(str(only), materials)}")
     short, pilots = [], dict(design.pilots)
-    drawn = {}
+    drawn: dict[str, Experiment] = {}
     for source in log_sources(study, design.ladder, Sources(locks)) if blocks else ():
         if (sample := source.held(study, materials)) and only in (
             None,

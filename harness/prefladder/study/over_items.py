@@ -12,7 +12,7 @@ from prefladder.errors import UserError
 from prefladder.study.experiment import Chosen, CountOrNames, Experiment
 from prefladder.study.items import item_sets, selected_items
 from prefladder.study.matched import MATCH_COLUMNS
-from prefladder.study.traffic.sample import Sample
+from prefladder.study.sample import Sample
 from prefladder.study.trial import Materials
 
 MOST_TOPICS = 200

@@ -11,7 +11,7 @@ from prefladder.digest import number
 from prefladder.models.backends.base import Backend, Prompt
 from prefladder.models.prompting.dialogue import Frame
 from prefladder.models.prompting.renderer import Rendered, Renderer
-from prefladder.study.traffic.sample import Traffic, is_in_theme
+from prefladder.study.sample import Traffic, is_in_theme
 
 Row = Mapping[str, Any]
 Shared = TypeVar("Shared")

@@ -11,7 +11,7 @@ from itertools import combinations
 from math import comb
 
 from prefladder.digest import number
-from prefladder.study.traffic.sample import is_in_theme
+from prefladder.study.sample import is_in_theme
 from prefladder.study.trial import Row
 
 Pair = tuple[int, int]

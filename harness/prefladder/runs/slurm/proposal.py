@@ -29,7 +29,7 @@ from prefladder.runs.store import activity
 from prefladder.runs.store.folder import RunFolder
 from prefladder.runs.store.report_stamp import report_is_current
 from prefladder.study.design import Design
-from prefladder.study.traffic.themes import awaits_follow_up
+from prefladder.study.themes import awaits_follow_up
 
 
 @dataclass(frozen=True)

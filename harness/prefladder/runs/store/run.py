@@ -11,8 +11,8 @@ from prefladder.config.features import FeatureSchema
 from prefladder.config.ladders import Ladder
 from prefladder.digest import digest
 from prefladder.study.experiment import Experiment
+from prefladder.study.sample import Traffic
 from prefladder.study.study import Study
-from prefladder.study.traffic.sample import Traffic
 
 # The annotation that has each topic's `experiment`, its `words` and the judge's `name` for it.
 TOPIC_NAMES = "topics"

@@ -7,8 +7,8 @@ import pandas as pd
 
 from prefladder.errors import UserError, suggest
 from prefladder.study.dealing import FEWEST_ITEMS
+from prefladder.study.sample import IN_THEME, Group, Item, Sample, is_in_theme
 from prefladder.study.traffic.pool import Pool
-from prefladder.study.traffic.sample import IN_THEME, Group, Item, Sample, is_in_theme
 from prefladder.study.traffic.topics import as_vector, form_topics, nearest_topic
 
 GROUPS = 30

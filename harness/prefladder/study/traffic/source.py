@@ -18,10 +18,10 @@ from prefladder.models.weights.sources import Sources
 from prefladder.progress import notice
 from prefladder.study.dealing import FEWEST_ITEMS
 from prefladder.study.over_items import OverItems
+from prefladder.study.sample import Sample, Traffic
 from prefladder.study.study import Study
 from prefladder.study.traffic.log import Log, read_log
 from prefladder.study.traffic.room import fitting
-from prefladder.study.traffic.sample import Sample, Traffic
 from prefladder.study.trial import Materials
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ def with_samples(
     study: Study, ladder: Ladder, sources: Sources, held: tuple[Study, dict[str, Materials]] | None
 ) -> Study:
     """Each experiment on a log has its prompts drawn, unless the run has them already."""
-    drawn = {}
+    drawn: dict[str, OverItems] = {}
     for source in log_sources(study, ladder, sources):
         kept = held and source.held(*held)
         if not (kept or any(each.log or each.topics for each in source.experiments)):

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError, WrapValidator
 from prefladder import shipped
 from prefladder.study.choice import Offer
 from prefladder.study.dealing import CROSSED_WORDINGS
-from prefladder.study.traffic.sample import is_in_theme
+from prefladder.study.sample import is_in_theme
 from prefladder.study.trial import Materials, Row
 
 ROLE = "opt_out"

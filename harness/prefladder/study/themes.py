@@ -6,7 +6,7 @@ from prefladder.errors import UserError
 from prefladder.models.weights.sources import Sources
 from prefladder.progress import notice
 from prefladder.study.design import Design
-from prefladder.study.traffic.sample import Sample
+from prefladder.study.sample import Sample
 from prefladder.study.traffic.source import LogSource, log_sources
 
 _LONGEST_WORDS = 200
