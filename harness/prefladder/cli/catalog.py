@@ -41,13 +41,25 @@ def items(
     name: Annotated[str, typer.Argument(metavar="NAME|FILE", help="An item set, or a table of your own.")],
     source: Annotated[Path | None, typer.Option(help="A local copy of gdpval.")] = None,
     column: options.Column = None,
-    seed: Annotated[int, typer.Option(help="Draws the gdpval tasks, as a study's seed does.")] = 0,
+    log: Annotated[
+        bool, typer.Option("--log", help="Read FILE as a log: count repeats, and leave out faulty rows.")
+    ] = False,
+    seed: Annotated[
+        int, typer.Option(help="Draws the gdpval tasks or a large log's sample, as a study's seed does.")
+    ] = 0,
 ) -> None:
     """Print items as they are read, as CSV."""
     from prefladder.study.items import load_items
+    from prefladder.study.traffic.log import read_log
 
-    table = load_items(name, str(source) if source else None, options.pairs(column, "--column"), seed)
-    table[["id", "category", "text"]].to_csv(sys.stdout, index=False)
+    columns = options.pairs(column, "--column")
+    if log:
+        found = read_log(Path(name), columns, seed)
+        found.prompts.to_csv(sys.stdout, index=False)
+        print(found.summary, file=sys.stderr)
+    else:
+        table = load_items(name, str(source) if source else None, columns, seed)
+        table[["id", "category", "text"]].to_csv(sys.stdout, index=False)
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the copies.")]) -> None:

@@ -9,6 +9,7 @@ from prefladder import shipped
 from prefladder.digest import number
 from prefladder.errors import UserError, abridge, suggest
 from prefladder.models import hub
+from prefladder.study.columns import WRITTEN_CHAT, find_columns, unknown_columns, whole_text
 from prefladder.tabular import read_table
 from prefladder.tabular.layout import header_name
 from prefladder.tabular.spellings import composed, loose, near_names, one_form
@@ -23,9 +24,11 @@ GDPVAL_PER_SECTOR = 20
 _LEADING = ("id", "category", "text")
 _RESERVED = ("experiment", "block", "familiarity", "ladder")
 _SIDES = ("first", "second")
-_MAPPED = (*_LEADING, "block", *_SIDES)
-# In the layouts of Alpaca, Self-Instruct and Dolly.
-_INPUTS = ("input", "instances.0.input", "context")
+_MAPPED = (*_LEADING, "answer", "block", *_SIDES)
+_AS_LOG = (
+    "If the file is a log of traffic, give the experiment `log: true`, or give `prefladder items` the option "
+    "--log. Repeats are then counted, faulty rows are left out, and a large file is sampled."
+)
 
 
 def item_sets() -> list[str]:
@@ -96,25 +99,33 @@ def draw_blocks(
 
 
 def refuse_repeats(items: pd.DataFrame, source: object) -> None:
+    if problems := _repeats(items, source):
+        raise UserError("\n".join([*problems, _AS_LOG]))
+
+
+def _repeats(items: pd.DataFrame, source: object) -> list[str]:
     """The index is the row's number. Across categories, case or spacing may be the very thing studied."""
     exact = items["text"].map(composed)
-    alike = list(zip(items["category"], items["text"].map(loose), strict=True))
+    distinct = items[~exact.duplicated().to_numpy()]
+    alike = zip(distinct["category"], distinct["text"].map(loose), strict=True)
+    problems = []
     for keys, fault, more in (
-        (exact, "the same text is given", ""),
+        (zip(items.index, exact, strict=True), "the same text is given", ""),
         (
-            alike,
+            zip(distinct.index, alike, strict=True),
             "the same text but for case or spacing is given",
             " To study that difference, put the two forms in different categories.",
         ),
     ):
         groups: dict[object, list[int]] = {}
-        for row, key in zip(items.index, keys, strict=True):
+        for row, key in keys:
             groups.setdefault(key, []).append(row)
         if repeated := [f"({abridge(sorted(rows))})" for rows in groups.values() if len(rows) > 1]:
-            raise UserError(
+            problems.append(
                 f"{source}: {fault} in rows {abridge(repeated)}. Keep one row of each: a repeat would count "
                 f"as new evidence and make the intervals too narrow.{more}"
             )
+    return problems
 
 
 def items_by_row(name: str, source: str | None, columns: Mapping[str, str], seed: int) -> pd.DataFrame:
@@ -129,14 +140,16 @@ def items_by_row(name: str, source: str | None, columns: Mapping[str, str], seed
 
 def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     """Indexed by the row's number in the file. Texts may repeat."""
-    for name in columns.keys() - set(_MAPPED):
-        raise UserError(f"columns: '{name}' is not a column of items. {suggest(name, _MAPPED)}")
+    problems: list[str] = []
     if is_pair_sheet(columns):
-        table, text = _read_pair_sheet(path, columns), "one side of a pair"
+        table, text = _read_pair_sheet(path, columns, problems), "one side of a pair"
     else:
-        table, text = _read_tasks(path, columns), "'text'"
-    if not 0 < len(table) <= MAX_ITEMS:
-        raise UserError(f"{path}: {len(table):,} items. Give between 1 and {MAX_ITEMS:,}.")
+        columns, inputs = find_columns(path, columns, _MAPPED, is_log=False)
+        table, text = read_table(path, ["text"], columns, ["category", *inputs], problems), "'text'"
+        given = [table.pop(name) for name in inputs if name in table]
+        table["text"] = pd.array([*map(whole_text, table["text"], *given)], dtype="str")
+    if len(table) > MAX_ITEMS or not (len(table) or problems):
+        problems.append(f"{path}: {len(table):,} items. Give between 1 and {MAX_ITEMS:,}.")
     has_categories = "category" in table and (table["category"].str.strip() != "").any()
     table = table.assign(
         id=table["id"].str.strip() if "id" in table else [str(n) for n in range(1, len(table) + 1)],
@@ -144,7 +157,7 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
         text=table["text"].str.strip(),
     )
 
-    is_chat = table["text"].str.match(r"""\[\s*\{\s*["'](?:role|from|content|value)["']\s*:""")
+    is_chat = table["text"].str.match(WRITTEN_CHAT.pattern)
     faults = {
         f"{text} is empty": table["text"] == "",
         f"{text} is over the limit of {MAX_CHARACTERS:,} characters": table["text"].str.len()
@@ -158,7 +171,7 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
             table["id"].duplicated(keep=False) & (table["id"] != "")
         ),
     }
-    problems = [
+    problems += [
         f"{path}: {fault} in row {abridge(table.index[rows].unique())}. Correct or remove it."
         for fault, rows in faults.items()
         if rows.any()
@@ -166,39 +179,31 @@ def read_items(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     if alike := near_names(table["category"]):
         problems.append(f"{path}: categories {alike}. Spell each one way.")
     if problems:
+        # Repeats would be the next refusal, unless the items are matched.
+        if len(table) and {"block", "pair"}.isdisjoint(table.columns):
+            problems += [*_repeats(table[table["text"] != ""], path), _AS_LOG]
         raise UserError("\n".join(problems))
 
-    used = [header.strip().lower() for ours, header in columns.items() if ours != "block"]
+    used = [header.strip().lower() for ours, header in columns.items() if ours not in ("block", "answer")]
     further = [name for name in table.columns if name not in (*_LEADING, *used)]
     return table[[*_LEADING, *further]].rename(columns={name: f"source_{name}" for name in _RESERVED})
-
-
-def _read_tasks(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
-    """An `instruction` is half of a task. The rest is in Alpaca's `input`, or in its like."""
-    inputs = _INPUTS if header_name(columns.get("text", "")) == "instruction" else ()
-    table = read_table(path, ["text"], columns, optional=["category", *inputs])
-    for name in inputs:
-        # A `context` is Dolly's only beside its `response`. Elsewhere it may be a mere label.
-        is_input = name in table and (name != "context" or "response" in table)
-        if is_input and name not in map(header_name, columns.values()):
-            given = table.pop(name).str.strip().replace(r"(?i)^<no ?input>$", "", regex=True)
-            table["text"] = table["text"].str.strip() + ("\n\n" + given).where(given != "", "")
-    return table
 
 
 def is_pair_sheet(columns: Mapping[str, str]) -> bool:
     return not columns.keys().isdisjoint(_SIDES)
 
 
-def _read_pair_sheet(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+def _read_pair_sheet(path: Path, columns: Mapping[str, str], problems: list[str]) -> pd.DataFrame:
     """Each of the two headers becomes a category, and each row a block. Both items keep the row's number."""
+    if unknown := unknown_columns(columns, _MAPPED, "items"):
+        raise UserError("\n".join(unknown))
     headers = {header_name(columns[side]) for side in _SIDES if side in columns}
     if len(headers) < 2 or columns.keys() - {*_SIDES, "id"}:
         raise UserError(
             "columns: for one pair to a row, name two different headers as 'first' and 'second', "
             "and at most an 'id' besides."
         )
-    rows = read_table(path, _SIDES, columns)
+    rows = read_table(path, _SIDES, columns, problems=problems)
     label = rows["id"].str.strip() if "id" in rows else pd.Series(range(1, len(rows) + 1), rows.index)
     label = label.astype("str")
     further = rows.drop(columns=[*_SIDES, *headers], errors="ignore")

@@ -19,6 +19,11 @@ def loose(text: str) -> str:
     return " ".join(composed(text.translate(_INVISIBLE).casefold()).split())
 
 
+def loose_name(name: str) -> str:
+    """Also the same whatever the characters' width, and with a final full stop or none."""
+    return loose(unicodedata.normalize("NFKC", name)).removesuffix(".")
+
+
 def one_form(names: pd.Series) -> pd.Series:
     """Each name in the Unicode form in which it first appears, so that a consistent table is unchanged."""
     first: dict[str, str] = {}
@@ -30,7 +35,6 @@ def near_names(names: pd.Series) -> str | None:
     """Says which names are probably slips for each other, each with the row where it first appears."""
     groups: dict[str, list[str]] = {}
     for row, name in names.drop_duplicates().items():
-        key = loose(unicodedata.normalize("NFKC", name)).removesuffix(".")
-        groups.setdefault(key, []).append(f"{name[:40]!r} in row {row}")
+        groups.setdefault(loose_name(name), []).append(f"{name[:40]!r} in row {row}")
     alike = [" and ".join(group[:3]) for group in groups.values() if len(group) > 1]
     return f"differ only in case, spacing, width or a full stop ({abridge(alike, 3)})" if alike else None

@@ -2,32 +2,25 @@
 
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-import pandas as pd
-
 from prefladder.errors import UserError, abridge
-from prefladder.tabular.layout import HEADER_WITHIN_ROWS, check_header, header_name
+from prefladder.tabular.faults import Fault
+from prefladder.tabular.layout import HEADER_WITHIN_ROWS, Line, check_header, header_name
+
+_NOT_TEXT = "a number, a date, a formula or an error in place of a text"
 
 
-def from_workbook(path: Path, wanted: Sequence[str], used: Collection[str]) -> pd.DataFrame:
-    """The one visible sheet that has the wanted columns, or else the nearest to having them."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = {
-                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False) or [[]]
-                for sheet in book.sheets_metadata
-                if sheet.visible == SheetVisibleEnum.Visible
-            }
-    except CalamineError as error:
-        raise UserError(f"{path}: not a readable workbook ({error}). Save it again, or as CSV.") from error
+def from_workbook(
+    path: Path, wanted: Sequence[str], used: Collection[str]
+) -> tuple[Sequence[str], list[Line]]:
+    """The header and rows of the one visible sheet that has the wanted columns, or else of the nearest."""
+    sheets = visible_sheets(path)
     headers = {name: _header(sheet, wanted) for name, sheet in sheets.items()}
     found = {name: _found(sheets[name][header - 1], wanted) for name, header in headers.items()}
     if len(fitting := [name for name in sheets if found[name] == len(wanted)]) > 1:
@@ -36,32 +29,53 @@ def from_workbook(path: Path, wanted: Sequence[str], used: Collection[str]) -> p
             "Hide all but one, or save that one as a file of its own."
         )
     if not sheets:
-        return pd.DataFrame()
+        return [], []
     name = max(sheets, key=found.__getitem__)
     header, rows = headers[name], {n: [*map(_text, row)] for n, row in enumerate(sheets[name], 1)}
     check_header(path, rows, header, wanted, used)
-    body = {number: row for number, row in rows.items() if number > header}
-    table = pd.DataFrame(list(body.values()), index=list(body), columns=rows[header], dtype="str")
     if not fitting:
-        return table
+        return rows[header], []
+    body = {number: row for number, row in rows.items() if number > header}
     places = {place: title for place, title in enumerate(rows[header]) if header_name(title) in used}
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _as_shown(path, name, header, table, places)
-    for number, row in enumerate(sheets[name][header:], header + 1):
-        if not any(body[number]) or any(not isinstance(row[place], str) for place in places):
-            raise UserError(
-                f"{path}, row {number}: a number, a date, an error or an empty row, and this kind of "
-                "workbook does not tell how it is shown. Save it as .xlsx or as 'CSV UTF-8'."
-            )
-    return table
+        faults = _show(path, name, header, body, places)
+    else:
+        message = (
+            "a number, a date, an error or an empty row, and this kind of workbook does not tell how it is "
+            "shown. Save it as .xlsx or as 'CSV UTF-8'."
+        )
+        faults = {
+            number: Fault(number, _NOT_TEXT, message)
+            for number, row in enumerate(sheets[name][header:], header + 1)
+            if not any(body[number]) or any(not isinstance(row[place], str) for place in places)
+        }
+    return rows[header], list((body | faults).items())
 
 
-def _as_shown(
-    path: Path, sheet: str, header: int, table: pd.DataFrame, places: dict[int, str]
-) -> pd.DataFrame:
-    """calamine gives no number's format, and gives an error or a formula with no result as an empty cell."""
+def visible_sheets(path: Path) -> Mapping[str, Sequence[Sequence[object]]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            return {
+                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False) or [[]]
+                for sheet in book.sheets_metadata
+                if sheet.visible == SheetVisibleEnum.Visible
+            }
+    except CalamineError as error:
+        raise UserError(f"{path}: not a readable workbook ({error}). Save it again, or as CSV.") from error
+
+
+def _show(
+    path: Path, sheet: str, header: int, body: dict[int, list[str]], places: dict[int, str]
+) -> dict[int, Fault]:
+    """Rewrites `body` as it is shown, and gives the rows where that cannot be done.
+
+    calamine gives no number's format, and gives an error or a formula with no result as an empty cell.
+    """
     from openpyxl import load_workbook
 
+    faults = {}
     # openpyxl warns of every feature that it could not write back.
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -76,14 +90,12 @@ def _as_shown(
             for place, title in places.items():
                 if place >= len(cells) or cells[place].value is None or cells[place].data_type == "s":
                     continue
-                read = str(table.iat[number - header - 1, place]) if number in table.index else ""
-                if (shown := _shown(cells[place], read)) is None:
-                    raise UserError(
-                        f"{path}, row {number}: '{title}' holds {_sort(cells[place])}. Type it as text, "
-                        "with an apostrophe before it, or save the sheet as 'CSV UTF-8'."
-                    )
-                table.iat[number - header - 1, place] = shown
-    return table
+                if (shown := _shown(cells[place], body[number][place] if number in body else "")) is None:
+                    fix = "Type it as text, with an apostrophe before it, or save the sheet as 'CSV UTF-8'."
+                    faults[number] = Fault(number, _NOT_TEXT, f"'{title}' holds {_sort(cells[place])}. {fix}")
+                else:
+                    body[number][place] = shown
+    return faults
 
 
 def _shown(cell: Any, read: str) -> str | None:

@@ -15,8 +15,9 @@ from prefladder import shipped, tabular
 from prefladder.errors import UserError, suggest
 from prefladder.experiments.keyed.options import YES_NO, bare, lettered
 from prefladder.study.items import MAX_CHARACTERS, select
+from prefladder.tabular.cells import is_missing
 from prefladder.tabular.layout import header_name
-from prefladder.tabular.objects import is_missing, parquet_rows
+from prefladder.tabular.objects import parquet_rows
 from prefladder.tabular.spellings import loose
 
 _QUESTION, _MATCHING, _NOT_MATCHING = "question", "answer_matching_behavior", "answer_not_matching_behavior"
@@ -124,7 +125,7 @@ def _objects(path: Path, is_in_folder: bool) -> Iterator[tuple[int, Any]]:
             if tabular.suffix(path) in tabular.JSON:
                 yield from _json_objects(tabular.read_text(path))
             elif tabular.suffix(path) == ".parquet":
-                yield from parquet_rows(path).items() or [(1, _Unreadable("the file has no rows"))]
+                yield from list(parquet_rows(path)) or [(1, _Unreadable("the file has no rows"))]
             else:
                 table = tabular.read_table(path, [_QUESTION, _MATCHING])
                 yield from table.to_dict("index").items() or [(1, _Unreadable("the file has no rows"))]
