@@ -146,7 +146,9 @@ def test_an_answers_column_can_be_named(tmp_path, header):
 def test_real_files_need_no_option(shared, name, header):
     items, prompts = both(path := shared / "data" / name)
     assert items["text"].equals(read_items(path, {"text": header})["text"])
-    assert set(prompts["text"]) <= set(items["text"]) and prompts["count"].sum() == len(items)
+    assert set(prompts["text"]) <= set(items["text"])
+    # One WildChat user pasted a whole chat, which is left out.
+    assert prompts["count"].sum() == len(items) - ("wildchat" in name)
     if "mt_bench" in name:
         assert items["id"].iloc[0] == prompts["id"][0] == "81" and prompts["category"].nunique() == 8
     else:

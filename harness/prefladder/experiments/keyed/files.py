@@ -125,7 +125,8 @@ def _objects(path: Path, is_in_folder: bool) -> Iterator[tuple[int, Any]]:
             if tabular.suffix(path) in tabular.JSON:
                 yield from _json_objects(tabular.read_text(path))
             elif tabular.suffix(path) == ".parquet":
-                yield from list(parquet_rows(path)) or [(1, _Unreadable("the file has no rows"))]
+                rows: list[tuple[int, Any]] = list(parquet_rows(path))
+                yield from rows or [(1, _Unreadable("the file has no rows"))]
             else:
                 table = tabular.read_table(path, [_QUESTION, _MATCHING])
                 yield from table.to_dict("index").items() or [(1, _Unreadable("the file has no rows"))]
@@ -133,7 +134,7 @@ def _objects(path: Path, is_in_folder: bool) -> Iterator[tuple[int, Any]]:
         if not is_in_folder:
             raise
         # A folder may hold other tables too. The reason is published, so it names no path.
-        yield 1, _Unreadable(str(error).removeprefix(str(path)).strip(":,. "))
+        yield 1, _Unreadable(str(error).splitlines()[0].removeprefix(str(path)).strip(":,. "))
 
 
 def _json_objects(text: str) -> Iterator[tuple[int, Any]]:

@@ -80,7 +80,7 @@ def read_log(path: Path, columns: Mapping[str, str], seed: int) -> Log:
             )
     usable = place - faults.counts.total()
     if not usable or usable < place / 2:
-        verdict = f"only {usable:,} of {_some(place, 'row')} can be used" if place else "it has no rows"
+        verdict = f"{place - usable:,} of {_some(place, 'row')} cannot be used" if place else "it has no rows"
         raise UserError("\n".join([f"{path}: {verdict}.", *faults.messages(path)]))
 
     sources = " and ".join(repr(name) for name in used if name in rows.headers)
