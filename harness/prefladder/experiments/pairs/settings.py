@@ -139,16 +139,10 @@ class Pairs(ForcedChoice, OverItems, Dealable):
         return self.pairing in ("blocks", "matched") or (self.pairing == "cycles" and categories > 1)
 
     def read_items(self, seed: int, first: Sequence[str] = ()) -> pd.DataFrame:
-        table = self.items, self.source, self.columns, seed
-        try:
-            if self.is_matched:
-                return match_items(items_by_row(*table), self.items, self.categories, self.blocks)
-            items = super().read_items(seed, first)
-        except UserError as error:
-            if "no column named 'text'" not in str(error):
-                raise
-            advice = "Give 'columns: {text: HEADER}', or for one pair to a row"
-            raise UserError(f"{error} {advice} 'columns: {{first: HEADER, second: HEADER}}'.") from error
+        if self.is_matched:
+            rows = items_by_row(self.items, self.source, self.columns, seed)
+            return match_items(rows, self.items, self.categories, self.blocks)
+        items = super().read_items(seed, first)
         sizes = sorted(items["category"].value_counts())
         if self.pairing in (None, "blocks") and len(sizes) > 1 and not self.log:
             # The largest category's surplus would be alone in its blocks, so it is dealt out among them.

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -138,9 +138,8 @@ class LogSource:
             "nearly the same as another": len(self._fitting) - distinct,
             "in other categories": distinct - grouped,
         }
-        left_out = [*self.log.left_out, *(f"{count:,} {why}" for why, count in further.items() if count)]
-        but = f", and left out {', '.join(left_out)}" if left_out else ""
-        return f"{self.log.read}{but}: {grouped:,} prompts to draw from."
+        left_out = (*self.log.left_out, *(f"{count:,} {why}" for why, count in further.items() if count))
+        return f"{replace(self.log, left_out=left_out).summary} That leaves {grouped:,} prompts."
 
 
 def log_sources(study: Study, ladder: Ladder, sources: Sources) -> Iterator[LogSource]:
