@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import rel_entr
 from sklearn.cluster import KMeans
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.metrics import pairwise_distances_argmin
 
 _STARTS = 10
+_FILLERS = [*ENGLISH_STOP_WORDS, "did", "does", "don", "just", "like", "want", "need", "know", "com", "www"]
+_FILLERS += ["good", "best", "better", "thing", "things", "way", "ways"]
 _NAME_WORDS = 3
 # Words that begin alike, such as cook and cooking, count as one.
 _STEM = 4
@@ -39,7 +41,7 @@ def nearest_topic(vectors: np.ndarray, centres: Sequence[str]) -> np.ndarray:
 
 class Namer:
     def __init__(self, texts: Sequence[str]) -> None:
-        counter = CountVectorizer(binary=True, stop_words="english", token_pattern=_WORD)
+        counter = CountVectorizer(binary=True, stop_words=_FILLERS, token_pattern=_WORD)
         # It refuses texts that have no word at all.
         self._has_word = counter.fit_transform([*(t[:_NAMED_FROM_CHARACTERS] for t in texts), "prompt"])[:-1]
         self._words = counter.get_feature_names_out()
