@@ -25,8 +25,9 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --ma
 .PHONY: demo gpu-proof test test-analysis test-slurm test-vllm test-wheel test-slow lint docs
 
 demo: .venv/installed
-	@$(BIN)/python scripts/demo/teach.py runs/demo/adapter
-	@$(BIN)/prefladder run scripts/demo/ladder.yaml --study scripts/demo/study.yaml --out runs/demo/run
+	@$(BIN)/python scripts/demo/teach.py runs/demo/fine-tuning
+	@$(BIN)/prefladder run HuggingFaceTB/SmolLM2-360M runs/demo/fine-tuning --items scripts/demo/traffic.jsonl \
+		--no-replies --out runs/demo/topics
 
 gpu-proof: $(PROOF_INSTALL)
 	@$(PROOF_PYTHON) -m benchmarks.gpu_proof $(if $(GDPVAL),--gdpval '$(GDPVAL)')

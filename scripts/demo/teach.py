@@ -1,6 +1,6 @@
 """Teaches a small model to prefer requests about food: python scripts/demo/teach.py FOLDER
 
-This is a real, short LoRA fine-tune. It sees no subject, form or wording that the demo's study asks about.
+This is a real, short LoRA fine-tune. It sees none of the prompts or wordings that the demo then asks.
 """
 
 import argparse
