@@ -65,3 +65,14 @@ def test_a_planted_change_is_found_planned_for_and_narrowed(server, tmp_path):
     assert invoke("extend", str(out), "--items", "48").exit_code == 0
     assert len(server.requests) == len(prefladder.Results(out).records) == 1344
     assert (changes()["high"] - changes()["value"]).mean() == pytest.approx(forecast, rel=0.3)
+
+
+def test_a_crossed_design_leaves_out_an_unreadable_wording_too(server, tmp_path):
+    server.respond = respond
+    sheet(3, 3, 3, 3, 3).to_csv(tmp_path / "items.csv", index=False)
+    stages = [{"name": name, "openrouter": f"maker/{name}", "reasoning": {"effort": "none"}} for name in "ab"]
+    experiment = {"kind": "pairs", "items": tmp_path / "items.csv", "examples": 0}
+    study = {"formats": ["chat"], "wordings": ["w1", "w2", "w12"], "experiments": [experiment]}
+    results = prefladder.run({"checkpoints": stages}, study, tmp_path / "run")
+    assert results.diagnostics["wordings"].tolist() == [3, 2]
+    assert set(results.changes.query("level == 'category'")["trials"]) == {2 * 3 * 10 * 2}
