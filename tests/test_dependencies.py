@@ -5,7 +5,12 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-DISTRIBUTIONS = {"yaml": "pyyaml", "fontTools": "fonttools", "sklearn": "scikit_learn"}
+DISTRIBUTIONS = {
+    "yaml": "pyyaml",
+    "fontTools": "fonttools",
+    "sklearn": "scikit_learn",
+    "mlflow": "mlflow_skinny",
+}
 
 
 def imported_by(path):

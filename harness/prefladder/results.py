@@ -9,6 +9,7 @@ from typing import TextIO
 
 import pandas as pd
 
+from prefladder.analysis.steps import trainings
 from prefladder.analysis.tables import Tables
 from prefladder.config.ladders import Ladder
 from prefladder.errors import UserError, suggest
@@ -24,11 +25,20 @@ _STEP_COLUMNS = {"checkpoint": "step", "parent": "parent_step", "child": "child_
 
 def with_steps(table: pd.DataFrame, ladder: Ladder) -> pd.DataFrame:
     """Adds the training step, as a number, for each column that names a checkpoint."""
+    runs = trainings(ladder).values()
     steps = {each.name: step_number(each) for each in ladder.checkpoints}
-    named = (column for column in _STEP_COLUMNS if column in table)
-    return table.assign(
+    # The model that a run starts from is its step 0, whatever step it is of an earlier run.
+    starts = {(first, name) for own in runs for first in list(own)[:1] for name in own if own[first] == 0}
+    within = {name for own in runs for name, step in own.items() if step != 0}
+    steps |= {first: 0 for first, _ in starts if first not in within}
+    named = (column for column, added in _STEP_COLUMNS.items() if column in table and added not in table)
+    table = table.assign(
         **{_STEP_COLUMNS[each]: pd.array([*map(steps.get, table[each])], "Int64") for each in named}
     )
+    if "parent" in table:
+        pairs = zip(table["parent"], table["child" if "child" in table else "checkpoint"], strict=True)
+        table.loc[[each in starts for each in pairs], "parent_step"] = 0
+    return table
 
 
 def comparison(run: Run, first: str | None, second: str | None, min_effect: float | None) -> Summary:

@@ -151,7 +151,7 @@ class Checks:
         yield from self.measure.grounds(contrast)
         names, ladder = {each.checkpoint for each in contrast.conditions}, self.measure.run.ladder
         if contrast.kind in (ARM, ARMS):
-            # An arm spans its sweeps from their parent, and the warnings name each sweep's first step.
+            # An arm may be compared at any step of its sweeps, and the warnings name their last.
             sweeps = {ladder.checkpoint(name).sweep for name in names} - {None}
             names |= {each.name for each in ladder.checkpoints if each.sweep in sweeps}
         if any(set(pair) <= names for pair in self._unlike):

@@ -29,6 +29,10 @@ COLUMNS = {
         "finding decides",
     )
     | column_kinds("", "before after"),
+    "curve": column_kinds("sweep checkpoint")
+    | {"step": "Int64"}
+    | column_kinds("format experiment level name statistic", "value low high")
+    | column_kinds("start"),
     "arms": column_kinds(
         "arm against format experiment level name statistic", "value low high seeds p_holm", "finding"
     ),

@@ -51,6 +51,8 @@ class Contrast:
     family: Hashable = None
     # A step of one member of an arm. The arm speaks for it.
     is_seed: bool = False
+    # Of the significance level. A sweep that is looked at many times has only a part for each look.
+    level_share: float = 1.0
 
     @classmethod
     def between(cls, before: Condition, after: Condition, kind: str = STAGE, **named: Any) -> "Contrast":

@@ -6,15 +6,16 @@ from functools import cached_property
 from itertools import combinations
 from math import inf
 
-from prefladder.analysis.columns import Row
+from prefladder.analysis.columns import Row, where
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM, Condition, Contrast, Records
+from prefladder.analysis.looks import level_shares
 from prefladder.analysis.measure import Measure
 from prefladder.analysis.steps import Step, within_sweeps
 from prefladder.config.ladders import Arm, find_arms
 from prefladder.errors import abridge
 from prefladder.runs.store.run import Run
 from prefladder.study.experiment import Experiment
-from prefladder.study.sweeps import step_number
+from prefladder.study.sweeps import by_sweep, step_number
 
 # The keys that change what an answer means. The others only say how much is asked, or of which pairs.
 _MEANING = {"items", "source", "columns", "scales", "prompts", "question", "reversed", "opt_out"}
@@ -50,7 +51,10 @@ class Contrasts:
         checkpoints = self.run.ladder.checkpoints
         self.arms = find_arms(checkpoints) if follows_ladder else []
         self.members = {each.name for each in checkpoints if each.arm in {arm.name for arm in self.arms}}
-        self._inner = within_sweeps(self.run.ladder)
+        self.finished = set(where(self.run.progress, state="done")["checkpoint"])
+        self._inner, self._shares = within_sweeps(self.run.ladder), level_shares(self.run)
+        sweeps = by_sweep(self.run.ladder).values() if follows_ladder else ()
+        self._on_the_way = {steps[-1].name: [each.name for each in steps[:-1]] for steps in sweeps}
 
     def listed(self, kind: str, measure: Measure) -> Iterator[Contrast]:
         lists = {
@@ -64,7 +68,9 @@ class Contrasts:
             for contrast in lists[kind](measure, shown_as):
                 # A sweep's inner steps are a family apart, or they would spend the power of its two ends.
                 is_inner = kind in (SCORE, SYSTEM) and contrast.child in self._inner
-                yield replace(contrast, family=(contrast.family or measure.family(shown_as), is_inner))
+                family = contrast.family or measure.family(shown_as), is_inner
+                share = min(self._shares.get(each.checkpoint, 1.0) for each in contrast.conditions)
+                yield replace(contrast, family=family, level_share=share)
 
     # The ladder
 
@@ -72,11 +78,20 @@ class Contrasts:
         return (Contrast(SCORE, (each,), child=each.checkpoint) for each in measure.conditions(shown_as))
 
     def _stages(self, measure: Measure, shown_as: str) -> Iterator[Contrast]:
-        for parent, child in self.steps:
+        for first, child in self.steps:
+            parent = self.start(measure, shown_as, [first, *self._on_the_way.get(child, ())])
             if not self.records.incomparable(parent, child) and (
                 contrast := _step(measure, shown_as, parent, child)
             ):
                 yield replace(contrast, is_seed=child in self.members)
+
+    def start(self, measure: Measure, shown_as: str, names: Sequence[str]) -> str:
+        """The first that allows a claim, or may yet. A base model has no chat, and may fail the controls."""
+        for name in names:
+            own = Condition(name, shown_as, measure.experiment.name)
+            if name not in self.finished or (measure.has(own) and not measure.fault(own)):
+                return name
+        return names[0]
 
     def step_warnings(self) -> Iterator[Row]:
         for parent, child in dict.fromkeys([*self.steps, *(seed for arm in self.arms for seed in arm.seeds)]):

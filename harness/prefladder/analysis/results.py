@@ -128,7 +128,7 @@ def evaluate(
     has_preference: Callable[[Measure, Condition], bool] = lambda *_: False,
 ) -> list[Result]:
     """`has_preference` says whether a condition has a score that is a finding, which sharpening needs."""
-    results = [Result(m, contrast, _interval(m, contrast), obstacle(m, contrast)) for m, contrast in listed]
+    results = [Result(m, contrast, interval_of(m, contrast), obstacle(m, contrast)) for m, contrast in listed]
     families: dict[Hashable, list[Result]] = defaultdict(list)
     for each in results:
         families[each.contrast.kind, each.contrast.family].append(each)
@@ -139,7 +139,7 @@ def evaluate(
     return results
 
 
-def _interval(measure: Measure, contrast: Contrast) -> Interval:
+def interval_of(measure: Measure, contrast: Contrast) -> Interval:
     """Where an estimate rests on bounds, the limit that they leave open is infinite."""
     own = measure.test(contrast)
     if (ends := measure.open_ends(contrast.conditions)) is None:
@@ -168,7 +168,7 @@ def _corrected(
     tests, sizes = [], []
     for result, count, p_values, size in zip(family, counts, p, elo, strict=True):
         is_tested = not result.obstacle and (result.contrast.before or result.measure.tests_scores)
-        tests.append(p_values[:count] * (1 if is_tested else np.nan))
+        tests.append(p_values[:count] * (1 / result.contrast.level_share if is_tested else np.nan))
         sizes.append(size[:count])
     ends = np.cumsum(list(map(len, tests)))[:-1]
     adjusted, found = findings(np.concatenate(tests), np.concatenate(sizes), min_effect)

@@ -13,6 +13,8 @@ from prefladder.analysis.columns import COLUMNS, RESULT_COLUMNS, frames, table, 
 from prefladder.analysis.comparable import run_warnings
 from prefladder.analysis.conditions import ARM, KINDS, SCORE, STAGE, Condition, Records
 from prefladder.analysis.contrasts import Contrasts
+from prefladder.analysis.curve import curve_rows
+from prefladder.analysis.looks import look_warnings
 from prefladder.analysis.measure import ELO, Measure, ResultRows
 from prefladder.analysis.results import Result, evaluate
 from prefladder.analysis.steering import Steering
@@ -147,9 +149,13 @@ class Tables(Mapping[str, pd.DataFrame]):
         if name == "checks":
             yield from (self.checks(each).rows() for each in self.results() if each.finding.any())
         if name == "warnings":
+            # A sweep's start may differ from one measure to another.
+            stages = (each for measure in self.measures for each in self.contrasts.listed(STAGE, measure))
+            steps = dict.fromkeys([*self.steps, *((each.parent or "", each.child) for each in stages)])
             yield from frames(
                 [
-                    *run_warnings(self.run, self.steps, self.used),
+                    *run_warnings(self.run, list(steps), self.used),
+                    *look_warnings(self.run),
                     *self.contrasts.step_warnings(),
                     *self.contrasts.system_warnings(),
                 ]
@@ -162,6 +168,8 @@ class Tables(Mapping[str, pd.DataFrame]):
                 yield from frames(source(measure, results))
             if name == "warnings":
                 yield from frames(self.contrasts.arm_warnings(measure))
+            if name == "curve":
+                yield from curve_rows(measure, self.contrasts)
             if name == "appearances" and self.follows_ladder and measure.tests_scores:
                 own = [each for each in self.results(SCORE, STAGE, ARM) if each.measure is measure]
                 for shown_as in measure.formats:

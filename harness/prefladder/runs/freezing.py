@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from prefladder.atomic import write_text
 from prefladder.config.ladders import Checkpoint, Ladder
 from prefladder.digest import digest
 from prefladder.errors import UserError
@@ -17,6 +18,7 @@ from prefladder.models.backends.weight_files import is_deleted
 from prefladder.models.weights.files import locate
 from prefladder.models.weights.sources import Sources
 from prefladder.progress import notice
+from prefladder.runs.looks import note_looks
 from prefladder.runs.preparation import Preparation, fit_to_ladder, fitting_inputs, unfitted
 from prefladder.runs.store.activity import claiming
 from prefladder.runs.store.folder import FORMAT_VERSION, Binding, Manifest, RunFolder, definition
@@ -85,6 +87,7 @@ def freeze(preparation: Preparation, given: Design, out: Path) -> None:
             notice(note)
     fitting = fitting_inputs(given, preparation.sources) or (earlier.fitting if earlier else "")
     folder.save_design(design, Manifest(design=design.digest, fitting=fitting))
+    note_looks(folder, design.ladder)
     preparation.sources.lock()
 
 
@@ -118,6 +121,8 @@ def _carry_over(folder: RunFolder, design: Design, asks_the_same: bool) -> None:
                 folder.save_requests(carried, both)
         if (name, carried) != (earlier_name, binding):
             folder.save_binding(name, carried)
+        if name != earlier_name and (look := folder.look_path(earlier_name)).exists():
+            write_text(folder.look_path(name), look.read_text())
     for name in {name for name, _ in inherited.values()} - set(design.ladder.names):
         folder.discard_binding(name)
 

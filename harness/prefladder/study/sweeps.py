@@ -67,6 +67,14 @@ def step_number(checkpoint: Checkpoint) -> int | None:
     return _number(*found.groups()) if found else None
 
 
+def by_sweep(ladder: Ladder) -> dict[str, list[Checkpoint]]:
+    sweeps: dict[str, list[Checkpoint]] = {}
+    for checkpoint in ladder.checkpoints:
+        if checkpoint.sweep is not None:
+            sweeps.setdefault(checkpoint.sweep, []).append(checkpoint)
+    return sweeps
+
+
 def _number(digits: str, thousands: str | None) -> int:
     return round(float(digits) * 1000) if thousands else int(digits)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from prefladder.analysis.columns import where
 from prefladder.analysis.conditions import ARM, STAGE, SYSTEM
 from prefladder.analysis.items import ItemMeasure
+from prefladder.analysis.looks import looks_at
 from prefladder.analysis.measure import ELO
 from prefladder.analysis.steps import within_sweeps
 from prefladder.analysis.words import counted, listed, source_name
@@ -18,7 +19,8 @@ from prefladder.report.parts import Section, Table
 from prefladder.report.presentation import Presentation, left_out_in_turn, presentations
 from prefladder.report.views import Analysed
 from prefladder.runs.store.run import Run
-from prefladder.stats.comparison import MOSTLY
+from prefladder.stats.comparison import MOSTLY, SIGNIFICANCE
+from prefladder.stats.looks import EARLY, HALF_SPENT, look_level
 from prefladder.study.experiment import Experiment
 
 
@@ -60,10 +62,8 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         direct = {analysed.run.ladder.checkpoint(each.child).parent == each.parent for each in steps}
         compared = "Each checkpoint was compared with its parent"
         if False in direct:
-            compared = "A sweep's last checkpoint was compared with its first"
-            compared += ", and each checkpoint that is not a later step of one with its parent," * (
-                True in direct
-            )
+            compared = "A sweep's last checkpoint was compared with its start"
+            compared += ", and each checkpoint outside a sweep with its parent," * (True in direct)
         yield f"{compared} in the same format, on the trials that both have."
     if any(each.is_tested for each in tables.results(SYSTEM)):
         yield "System prompts were compared at each checkpoint as stages are, on their shared trials."
@@ -80,6 +80,15 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
         yield (
             f"A finding is significant at 0.05 after Holm's correction and at least {least:g} "
             f"Elo{other_units}."
+        )
+    for sweep, looks in looks_at(analysed.run).items() if tested else ():
+        level = look_level(looks)
+        yield (
+            f"This is look {len(looks)} at {sweep}, taken {'after' if looks[-1] else 'before'} its training "
+            f"ended. By alpha spending, the first k looks share {EARLY}·k/(k + {HALF_SPENT}), and the first "
+            f"after training has the rest of 0.05. This look has {level:.2g}, so the p-values that involve "
+            f"its steps were multiplied by {SIGNIFICANCE / level:.4g} before Holm's correction. Intervals "
+            "are not widened for the looks."
         )
     if any(each.is_sharpening for each in tested):
         yield (

@@ -88,7 +88,7 @@ def path_chart(
     if axis := view.axis(scores["checkpoint"]):
         caption = f"{subject}. Bands are 95% intervals." + " A thick line is a finding." * bool(view.found)
         caption += " Each branch starts again from its parent." * (len(axis.chains) > 1)
-        caption += " A sweep's steps are evenly spaced; its last is tested against its first." * bool(
+        caption += " A sweep's steps are evenly spaced; its last is tested against its start." * bool(
             axis.minor
         )
         marks = colours_of(view, ranking), view.no_claim, view.found

@@ -53,6 +53,10 @@ class Binding(BaseModel, frozen=True):
     provenance: Provenance
 
 
+class Look(BaseModel, frozen=True):
+    training_has_ended: bool
+
+
 def request_table(rows: Iterable[tuple[int, str, str, int, str]]) -> pd.DataFrame:
     """Which record answers each trial."""
     columns = {"trial": "int64", "format": "str", "key": "str", "prompt_hash": "int64", "thinking": "str"}
@@ -222,6 +226,16 @@ class RunFolder:
 
     def discard_binding(self, name: str) -> None:
         self._binding_path(name).unlink(missing_ok=True)
+
+    def looks(self, ladder: Ladder) -> dict[str, bool]:
+        found = {name: self._model(self.look_path(name), Look) for name in ladder.names}
+        return {name: each.training_has_ended for name, each in found.items() if each}
+
+    def save_look(self, name: str, has_ended: bool) -> None:
+        write_text(self.look_path(name), Look(training_has_ended=has_ended).model_dump_json())
+
+    def look_path(self, name: str) -> Path:
+        return self.path / "checkpoints" / name / "look.json"
 
     def relocate(self, moved: Callable[[str], str] = str) -> None:
         """Writes every stored path again, where `moved` says that it is now."""

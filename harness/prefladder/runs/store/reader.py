@@ -44,6 +44,7 @@ def open_run(path: Path) -> Run:
         folder.annotations(),
         _with_choices(design, own),
         {name: each.traffic for name, each in design.materials.items() if each.traffic},
+        folder.looks(design.ladder),
     )
     return _with_topic_names(run) if TOPIC_NAMES in run.annotations else run
 

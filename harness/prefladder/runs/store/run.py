@@ -116,6 +116,8 @@ class Run:
     own_records: pd.DataFrame = field(default_factory=pd.DataFrame)
     # For each experiment whose items were drawn from a log.
     traffic: dict[str, Traffic] = field(default_factory=dict)
+    # Each step that has been run as the latest of its sweep, and whether training had ended by then.
+    looks: dict[str, bool] = field(default_factory=dict)
 
     def system_of(self, experiment: Experiment) -> str | None:
         """None leaves a chat template to write its own system prompt, if it has one."""
