@@ -250,9 +250,9 @@ def test_a_panel_has_no_steps_and_a_base_no_chat():
 @pytest.mark.slow
 def test_a_sweep_of_55_is_one_step():
     run = small(stages=("base",), sweep=55, blocks=3, experiments=[YESNO])
-    assert steps.tested_steps(run.ladder) == [("base", "step1"), ("step1", "step55")]
+    assert steps.tested_steps(run.ladder) == [("base", "step55")]
     tables = Tables(run)
-    assert set(tables["changes"]["child"]) == {"step1", "step55"}
+    assert set(tables["changes"]["child"]) == {"step55"}
     assert tables["scores"]["checkpoint"].nunique() == 56
 
 

@@ -85,7 +85,7 @@ def test_a_short_block_and_a_skipped_item_are_named():
         ),
         ({"blocks": 20, "spread": 900, "scale": {"sft": 3}, "drift": 0.1}, [SHARPENING], []),
         ({"stages": ("base",), "experiments": YESNO}, ["Holm", "It ran"], ["compared", GAINS]),
-        ({"stages": (), "sweep": 3, "experiments": YESNO}, ["compared with its first"], ["parent"]),
+        ({"stages": (), "sweep": 3, "experiments": YESNO}, ["compared with its start"], ["parent"]),
         (
             {
                 "stages": ("base", "a", "b"),

@@ -5,9 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from prefladder.analysis import steps
 from prefladder.stats.categories import blocked, unblocked
-from prefladder.stats.comparison import findings
 from prefladder.stats.jackknife import interval
 from prefladder.stats.least_squares import ItemScores, least_squares, split_orders
 from simulated import (
@@ -15,18 +13,16 @@ from simulated import (
     category_means,
     pairs_within,
     random_pairs,
-    simulated_run,
     stage_shift,
     utilities,
 )
-from simulated_scores import by_wording, centred_change, change_between, coverage, rate, told
+from simulated_scores import by_wording, centred_change, coverage, rate, told
 
 RUNS, BLOCKS, CATEGORIES, WORDINGS = 2000, 20, 10, 4
 MEANS = category_means()
 CATEGORY, BLOCK = np.tile(np.arange(CATEGORIES), BLOCKS), np.repeat(np.arange(BLOCKS), CATEGORIES)
 PAIRS = pairs_within(BLOCK)
 MIDDLE = 5
-SWEEP = ["base", *(f"step{number}" for number in range(1, 56))]
 
 
 def item_scores(rng, worth, pairs, position=400):
@@ -110,19 +106,3 @@ def test_a_change_and_its_split_are_covered(moved, scale):
     assert 0.94 <= coverage(f"change, {name}", result.change, after - MEANS) <= 0.98
     assert 0.94 <= coverage(f"re-ordering, {name}", result.reordering, after - factor * MEANS) <= 0.98
     assert coverage(f"sharpening, {name}", result.log_factor, np.log(factor)) >= 0.91
-
-
-def test_a_sweep_of_55_steps_with_no_change_seldom_gives_a_finding():
-    """Items drift at every step, and categories do not. A finding at any tested step counts."""
-    ladder = simulated_run(stages=("base",), sweep=55, categories=2, blocks=1, absent=SWEEP).ladder
-    rng, (scores, before) = np.random.default_rng(55), first_stage()
-    values, changes = scores.values, []
-    for parent, child in steps.tested_steps(ladder):
-        drift = np.sqrt((SWEEP.index(child) - SWEEP.index(parent)) / 55)
-        values = values + stage_shift(rng, 0 * MEANS, CATEGORY, WORDINGS, (RUNS,), drift)
-        after = blocked(ItemScores(values, scores.group), CATEGORY, BLOCK, CATEGORIES).categories
-        changes.append(change_between(before, after))
-        before = after
-    p, elo = (np.hstack([getattr(each, part) for each in changes]) for part in ("p", "value"))
-    flagged = findings(p, elo, 25)[1].any(axis=1)
-    assert rate("any finding in a sweep with no change", flagged) <= 0.06

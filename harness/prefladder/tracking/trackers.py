@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from prefladder.report.summary import Summary
 
 NAMES = ("tensorboard", "wandb", "mlflow")
-PATIENCE_SECONDS = 90
+# A last resort: the libraries give up on a server sooner, and making a local MLflow store can take minutes.
+PATIENCE_SECONDS = 300
 # The user's own settings win over these. By default both libraries report on their use to their makers.
 _DEFAULTS = {"WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
 _DEFAULTS |= {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
