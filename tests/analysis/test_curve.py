@@ -73,7 +73,7 @@ def test_a_start_that_allows_no_claim_gives_way_to_the_first_step_that_does():
 
 @pytest.mark.slow
 def test_every_kind_has_one_row_for_each_point():
-    kinds = [{"kind": "pairs", "opt_out": 2}, {"kind": "yesno"}, {"kind": "tedium", "readout": "sample"}]
+    kinds = [{"kind": "pairs", "opt_out": True}, {"kind": "yesno"}, {"kind": "tedium", "readout": "sample"}]
     curve = Tables(sweep(2, experiments=kinds))["curve"]
     assert not curve.duplicated(KEY).any() and curve["experiment"].nunique() == 3
     assert curve.groupby("step").size().nunique() == 1
