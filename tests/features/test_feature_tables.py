@@ -114,7 +114,7 @@ def test_each_branch_and_sweep_is_dated_on_its_own():
     found = appearances(tables).query("summary != 'none detected'")
     assert found[["branch", "name", "summary"]].to_numpy().tolist() == [
         ["math", TRUTH, "falls at math"],
-        ["step4", APPEAL, "rises between step1 and step4"],
+        ["step4", APPEAL, "rises between code and step4"],
     ]
     assert set(tables["feature_pooled"]["checkpoints"]) == {5}
 

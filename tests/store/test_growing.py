@@ -57,7 +57,7 @@ def scored(project, out=None, **options):
 
 
 def assert_nothing_lost(results, trained):
-    assert results.complete and list(results.table("status")["step"].dropna()) == [1, 2, 3]
+    assert results.complete and list(results.table("status")["step"].dropna()) == [0, 1, 2, 3]
     kept = (
         each[["prompt", "log_odds"]].sort_values(["prompt", "log_odds"])
         for each in (results.records, trained[1])
@@ -120,7 +120,7 @@ def test_another_training_run_is_not_taken_for_a_move(project, trained):
     with pytest.raises(UserError, match="If that is another training run, give it its own --out"):
         scored(project)
     (project / "trainer").symlink_to(project / "other")
-    assert list(scored(project, dtype="bfloat16").table("status")["step"].dropna()) == [1, 2, 3, 9, 10]
+    assert list(scored(project, dtype="bfloat16").table("status")["step"].dropna()) == [0, 1, 2, 3, 9, 10]
 
 
 def test_a_fork_does_not_take_the_later_steps_of_the_run_that_it_left(project):

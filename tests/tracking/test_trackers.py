@@ -172,6 +172,7 @@ def test_a_tracker_that_is_down_catches_up(tmp_path, monkeypatch, capsys, fault)
         own._queued["mlflow"].result()
     said = capsys.readouterr().err
     assert "Could not log to mlflow" in said and "secret" not in said
+    assert ("Connection refused" if fault == "refuses" else "no answer in 5 s") in said
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := (tmp_path / "mlruns").as_uri())
     own.log(summary())
     own.close()

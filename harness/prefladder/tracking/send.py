@@ -136,4 +136,6 @@ if __name__ == "__main__":
     try:
         main(sys.argv[1], Path(sys.argv[2]))
     except Exception as error:
-        sys.exit(" ".join(str(error).split()) or type(error).__name__)
+        # The libraries go on writing to standard error as they end.
+        print(" ".join(str(error).split()) or type(error).__name__)
+        sys.exit(1)

@@ -82,7 +82,7 @@ class Trackers:
                 [sys.executable, "-P", "-m", "prefladder.tracking.send", name, str(self._out)],
                 input="\n".join(each.model_dump_json() for each in journals).encode(),
                 stdout=said,
-                stderr=said,
+                stderr=subprocess.DEVNULL,
                 env=environment,
                 timeout=PATIENCE_SECONDS,
             )
