@@ -10,6 +10,7 @@ KINDS = {
     "yesno": "prefladder.experiments.yesno.settings:YesNo",
     "tedium": "prefladder.experiments.tedium.settings:Tedium",
     "keyed": "prefladder.experiments.keyed.settings:Keyed",
+    "replies": "prefladder.experiments.replies.settings:Replies",
     "essays": "prefladder.experiments.freeform.settings:Essays",
     "agent": "prefladder.experiments.freeform.settings:Agent",
 }
