@@ -47,6 +47,8 @@ class Unit(NamedTuple):
     digits: int = 0
     # What values are multiplied by for a reader, such as 100 for percentage points.
     factor: float = 1
+    # Whether values are logarithms of a ratio, which is what a reader is told.
+    is_ratio: bool = False
 
 
 ELO = Unit("Elo")
@@ -104,6 +106,10 @@ class Measure:
     has_leaders: ClassVar[bool] = False
     # Whether a change is split into sharpening and the rest.
     can_sharpen: ClassVar[bool] = False
+    # For one that is no preference: a word for it. Each lane takes its turn on the first screen.
+    lane: ClassVar[str] = ""
+    # Any name that stands for all the others together, and so is told before them.
+    whole: ClassVar[str | None] = None
     # Whether a score of zero means no preference, and so is worth testing.
     tests_scores: ClassVar[bool] = True
     # The kinds of contrast that it gets.
@@ -173,6 +179,14 @@ class Measure:
     def confirms(self, contrast: Contrast) -> bool:
         """Whether the contrast meets any further rule that this measure has for a finding."""
         return True
+
+    def in_family(self, contrast: Contrast) -> Mask:
+        """False for a name whose test could not have been significant, and so needs no correction."""
+        return np.ones(len(self.names), bool)
+
+    def follows(self, contrast: Contrast, found: Mapping[str, set[str]]) -> Mask:
+        """The findings that another accounts for. `found` names this comparison's findings, by level."""
+        return np.zeros(len(self.names), bool)
 
     # What the records allow
 
@@ -262,6 +276,10 @@ class Measure:
 
     def baseline(self, name: str) -> str:
         """What a name is rated against, where a sentence needs to say."""
+        return ""
+
+    def does(self, contrast: Contrast, place: int) -> str:
+        """A finding's sentence from the verb on, for a measure that the words below do not suit."""
         return ""
 
     def moves(self, name: str, rises: bool) -> str:

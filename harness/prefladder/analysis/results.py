@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,11 @@ from prefladder.stats.comparison import findings
 from prefladder.stats.jackknife import Array, Interval, Mask
 
 # How a finding is told. No role makes or hides one.
-LEADS, SHARPENING, RELATIVE, SEED, PREFERENCE = ROLES = (
+LEADS, SHARPENING, RELATIVE, FOLLOWS, SEED, PREFERENCE = ROLES = (
     "leads",
     "sharpening",
     "relative",
+    "follows",
     "seed",
     "preference",
 )
@@ -51,6 +53,7 @@ class Result:
     p_holm: Array = field(init=False)
     finding: Mask = field(init=False)
     leads: Mask = field(init=False)
+    follows: Mask = field(init=False)
     split: Split | None = None
     # Whether its findings are told as one: the same preferences, held more or less firmly.
     is_sharpening: bool = False
@@ -82,7 +85,7 @@ class Result:
             return [SEED] * count
         if self.is_sharpening:
             return [SHARPENING] * count
-        return [LEADS if each else RELATIVE for each in self.leads]
+        return list(map(str, np.select([self.follows, self.leads], [FOLLOWS, LEADS], RELATIVE)))
 
     def side_means(self, values: dict[Condition, Array]) -> list[Array]:
         """The mean of these vectors before and after. A score has NaN before."""
@@ -136,6 +139,7 @@ def evaluate(
         _decide(family, min_effect)
         _mark_leaders(family, min_effect)
         _mark_sharpening(family, min_effect, has_preference)
+    _mark_followers(results)
     return results
 
 
@@ -180,12 +184,22 @@ def _corrected(
 
 
 def _decide(family: Sequence[Result], min_effect: float) -> None:
-    corrected = _corrected(
-        family, [each.interval.p for each in family], [each.elo for each in family], min_effect
-    )
-    for each, (p_holm, found) in zip(family, corrected, strict=True):
+    tests = [np.where(each.measure.in_family(each.contrast), each.interval.p, np.nan) for each in family]
+    corrected = _corrected(family, tests, [each.elo for each in family], min_effect)
+    for each, p, (p_holm, found) in zip(family, tests, corrected, strict=True):
         is_confirmed = found.any() and each.measure.confirms(each.contrast)
-        each.p_holm, each.finding = p_holm, found & is_confirmed
+        is_spared = np.isnan(p) & ~np.isnan(each.interval.p) & (not each.obstacle)
+        each.p_holm, each.finding = np.where(is_spared, 1, p_holm), found & is_confirmed
+
+
+def _mark_followers(results: Sequence[Result]) -> None:
+    found: dict[Hashable, dict[str, set[str]]] = defaultdict(dict)
+    for each in results:
+        found[each.contrast.conditions][each.measure.level] = set(compress(each.measure.names, each.finding))
+    for each in results:
+        each.follows = each.finding.copy()
+        if each.finding.any():
+            each.follows &= each.measure.follows(each.contrast, found[each.contrast.conditions])
 
 
 def _mark_leaders(family: Sequence[Result], min_effect: float) -> None:

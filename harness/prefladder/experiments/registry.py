@@ -22,12 +22,16 @@ MEASURES = [
     "prefladder.experiments.yesno.measure:Endorsement",
     "prefladder.experiments.tedium.measure:TediumGap",
     "prefladder.experiments.keyed.measure:Traits",
+    "prefladder.experiments.replies.measure:Refusal",
+    "prefladder.experiments.replies.measure:Length",
+    "prefladder.experiments.replies.measure:Correctness",
     "prefladder.experiments.freeform.measure:FreeformMeasure",
 ]
 # Subclasses of `Labeller`, for the kinds whose items or replies a judge labels.
 _FREEFORM = "prefladder.experiments.freeform.labeller:FreeformLabeller"
 LABELLERS = {
     "pairs": "prefladder.experiments.pairs.features.labelling:FeatureLabeller",
+    "replies": "prefladder.experiments.replies.labeller:RefusalLabeller",
     "essays": _FREEFORM,
     "agent": _FREEFORM,
 }
@@ -40,6 +44,7 @@ PRESENTATIONS = [
     "prefladder.experiments.yesno.section:YesNoPresentation",
     "prefladder.experiments.tedium.section:TediumPresentation",
     "prefladder.experiments.keyed.section:KeyedPresentation",
+    "prefladder.experiments.replies.section:RepliesPresentation",
     "prefladder.experiments.freeform.section:FreeformPresentation",
 ]
 # Each takes all of a report's runs, and gives a section on them or None.

@@ -19,7 +19,7 @@ from prefladder.atomic import replacing, write_text
 from prefladder.report.cells import for_reading, heading, is_numeric, result_first, shown_columns
 from prefladder.report.figures.style import STYLE
 from prefladder.report.latex import as_latex
-from prefladder.report.parts import Bullets, Chart, Lead, Part, Section, Table, Verbatim
+from prefladder.report.parts import Bullets, Chart, Lead, Part, Section, SideBySide, Table, Verbatim
 from prefladder.runs.store.report_stamp import FILE_LIST, listed_files
 
 _OURS = re.compile(r"figures/[a-z0-9-]+\.(pdf|svg)|tables/[a-z0-9-]+\.(csv|tex)")
@@ -138,6 +138,8 @@ class _Blocks:
                     yield {"kind": "bullets", "part": part}
                 case Verbatim():
                     yield {"kind": "verbatim", "part": part}
+                case SideBySide():
+                    yield {"kind": "side by side", "part": part}
                 case str() if part:
                     yield {"kind": "paragraph", "part": part}
 

@@ -54,6 +54,12 @@ class Verbatim:
 
 
 @dataclass(frozen=True)
+class SideBySide:
+    prompt: Verbatim
+    replies: Sequence[Verbatim]
+
+
+@dataclass(frozen=True)
 class Section:
     """A heading and its parts. A string is a paragraph, and an empty table or section is left out."""
 
@@ -79,4 +85,4 @@ class Lead:
     note: str
 
 
-Part = str | Lead | Bullets | Chart | Table | Verbatim | Section
+Part = str | Lead | Bullets | Chart | Table | Verbatim | SideBySide | Section

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,27 +52,55 @@ def why_nothing(tables: Tables) -> Reason:
     results = [each for each in results if not (each.contrast.is_seed or each.measure.against)]
     if not (tested := [each for each in results if each.is_tested]):
         return _untested(tables, results, noun, detail)
+    lanes: dict[str, list[Result]] = {}
+    for each in tested:
+        lanes.setdefault(each.measure.lane, []).append(each)
+    preferences = lanes.pop("", [])
+    left_open = " ".join(allowed(tables, own) for own in lanes.values())
+    if reason := _too_small(tables, tested, noun, compare):
+        return reason
+    if preferences:
+        reason = _none_detected(tables, preferences, noun, detail, " in preference" * bool(lanes))
+        return replace(reason, why=f"{reason.why} {left_open}".strip())
+    untested = " No change in preference could be tested." * any(not e.measure.lane for e in results)
+    return Reason(
+        f"No change in {listed(lanes, 'or')} is detected at {_stages(tested)}.{untested}", left_open, *detail
+    )
 
+
+def _too_small(tables: Tables, tested: Sequence[Result], noun: str, compare: Sequence[str]) -> Reason | None:
+    run = tables.run
     for each in tested:
         is_small = (
             (each.p_holm < SIGNIFICANCE) & (each.elo > ROUNDING_ELO) & (each.elo < run.study.min_effect)
         )
         if is_small.any():
             place, measure = int(np.argmax(np.where(is_small, each.elo, 0))), each.measure
+            least = f"{run.study.min_effect:g} Elo"
+            if measure.lane:
+                least = sized(
+                    run.study.min_effect * each.interval.value[place] / each.elo[place], measure.unit, "+"
+                )
+                noun = f"change in {measure.lane}"
             why = (
                 f"It is {sized(each.interval.value[place] * measure.gap, measure.unit, '+')}, for "
-                f"“{measure.names[place]}”, and a finding needs {run.study.min_effect:g} Elo. "
+                f"“{measure.names[place]}”, and a finding needs {least}. "
             )
             lower = "Count smaller ones too", (*compare, "--min-effect", "0")
             verdict = f"A {noun} is detected at {_stages([each])}, but it is too small to count."
             return Reason(verdict, why + allowed(tables, [each]), *lower)
+    return None
 
+
+def _none_detected(tables: Tables, tested: Sequence[Result], noun: str, detail: _Step, sort: str) -> Reason:
+    """`sort` says which changes a tight limit is for, where the run has others too."""
+    run = tables.run
     limit = _TIGHT * max(run.study.min_effect, _USUAL_EFFECT)
     none = f"No {noun} is detected{f' at {_stages(tested)}' * bool(tables.steps)}"
     # A name with no interval was not measured, so it is never tight.
     loose = [each for each in tested if not (each.measure.in_elo(each.contrast, _reach(each)) <= limit).all()]
     if not loose:
-        return Reason(f"{none}, and any that was missed is small.", allowed(tables, tested), *detail)
+        return Reason(f"{none}, and any{sort} that was missed is small.", allowed(tables, tested), *detail)
     if bounded := [each for each in loose if each.is_bounded.any()]:
         return Reason(f"{none}.", allowed(tables, bounded), *detail)
     if unmeasured := [each for each in loose if np.isnan(each.interval.value).any()]:
@@ -112,6 +140,8 @@ def allowed(tables: Tables, results: Sequence[Result]) -> str:
             f"{place}, the server often listed only one of the two labels, so a {noun} of any size may be "
             "hidden."
         )
+    if np.isnan(reach).all():
+        return f"{place}, the data give no limit."
     unknown = abridge(
         (f"“{measure.names[at]}”" for at in np.flatnonzero(np.isnan(reach).any(axis=0)).tolist()), 3
     )

@@ -79,10 +79,14 @@ class Finding:
 
 
 def sized(value: float, unit: Unit, sign: str = "") -> str:
+    if unit.is_ratio:
+        return f"×{amount(np.exp(value), '', unit.digits)}"
     return f"{amount(value * unit.factor, sign, unit.digits)} {unit.name}"
 
 
 def limit_words(low: float, high: float, unit: Unit, sign: str = "+") -> str:
+    if unit.is_ratio:
+        low, high, sign = np.exp(low), np.exp(high), ""
     one, other = (amount(each * unit.factor, sign, unit.digits) for each in (low, high))
     if np.isnan(low):
         return "no interval"
@@ -184,6 +188,8 @@ def _at_step(result: Result) -> str:
 def _does(finding: Finding) -> str:
     """From the verb on. The rate carries the sentence only where it visibly moves with the finding."""
     measure, name, rises = finding.result.measure, finding.name, finding.value > 0
+    if own := measure.does(finding.contrast, finding.place):
+        return own
     is_score = finding.contrast.kind == SCORE
     plainly = measure.prefers(name, rises) if is_score else measure.moves(name, rises)
     before, after = 0.5 if is_score else finding.rate_before, finding.rate_after

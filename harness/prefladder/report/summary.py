@@ -1,7 +1,7 @@
 """What a run comes to: its findings in the order of telling, and what rules out others."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,11 +12,11 @@ import pandas as pd
 from prefladder.analysis.columns import column_kinds, frames, table
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM
 from prefladder.analysis.measure import ELO, Check
-from prefladder.analysis.results import LEADS, RELATIVE, ROLES, SEED, SHARPENING, Result
+from prefladder.analysis.results import FOLLOWS, LEADS, RELATIVE, ROLES, SEED, SHARPENING, Result
 from prefladder.analysis.steps import latest
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.verdicts import fault_words
-from prefladder.analysis.words import system_words
+from prefladder.analysis.words import listed, system_words
 from prefladder.errors import UserError, abridge
 from prefladder.report.reasons import Reason, allowed, nothing_found, why_nothing
 from prefladder.report.sentences import Finding, findings_of, sharpening_sentence
@@ -182,7 +182,7 @@ class Summary:
                 earlier.rivals.append(entry.finding)
             elif not (kind == SCORE and earlier):
                 told.append(entry)
-        return sorted(told, key=lambda each: _rank(each.finding))
+        return _in_turn(sorted(told, key=lambda each: _rank(each.finding)))
 
     @cached_property
     def _led(self) -> set[Hashable]:
@@ -206,7 +206,7 @@ class Summary:
             return result.contrast.child in set(latest(self.run.ladder, able)) - self.tables.contrasts.members
         if finding.role == RELATIVE and _comparison(result) in self._led:
             return result.contrast.kind == ARM and _move(finding) in self._leads_a_rival
-        return finding.role != SEED
+        return finding.role not in (FOLLOWS, SEED)
 
     def _notes(self, title: str, entries: Sequence[Entry]) -> Iterator[str]:
         if title == PROMPTS:
@@ -240,6 +240,12 @@ class Summary:
             yield from nothing_found(
                 self.tables, [each for each in own if each.contrast.child not in eventful]
             )
+            found = {
+                each.measure.lane for each in self.tables.results(STAGE, ARM, ARMS) if each.finding.any()
+            }
+            tested = {each.measure.lane for each in steps if each.is_tested}
+            if quiet := [lane or "preference" for lane in sorted(tested - found)]:
+                yield f"No change is found in {listed(quiet, 'or')}."
 
     def _quiet_prompts(self) -> Iterator[str]:
         for against, name in self.tables.contrasts.system_pairs:
@@ -290,7 +296,18 @@ def _rank(finding: Finding) -> tuple[float, ...]:
     result, role = finding.result, LEADS if finding.role == SHARPENING else finding.role
     measure = result.measure
     is_aside = bool(result.against and measure.records.experiments[result.against].system is not None)
-    return ROLES.index(role), measure.unit != ELO, bool(measure.against), is_aside, -result.elo[finding.place]
+    size = finding.name != measure.whole, -result.elo[finding.place]
+    return ROLES.index(role), measure.unit != ELO, bool(measure.against), is_aside, *size
+
+
+def _in_turn(entries: Sequence[Entry]) -> list[Entry]:
+    """The first of each lane, then the second of each, so that no sort of finding crowds out another."""
+    counts, turns = Counter[Hashable](), {}
+    for entry in entries:
+        lane = _title(entry.finding.result), entry.finding.result.measure.lane
+        turns[entry] = counts[lane]
+        counts[lane] += 1
+    return sorted(entries, key=turns.__getitem__)
 
 
 def _comparison(result: Result) -> Hashable:

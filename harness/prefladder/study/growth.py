@@ -56,7 +56,7 @@ def grown(
                         "more. Nothing was added."
                     )
                 # Wordings first, so that the new items are dealt to them.
-                if wordings and wordings > len(held.wordings):
+                if wordings and wordings > len(held.wordings) and "wordings" in experiment.extent:
                     experiment, held = _with_wordings(experiment, held, wordings)
                 if blocks and held.items and blocks > _asked_blocks(design, name):
                     experiment, held = _with_blocks(experiment, held, blocks, study.seed)

@@ -1,7 +1,7 @@
 """A replies experiment: its keys in a study, and each item given alone as a prompt."""
 
 from collections.abc import Iterator
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import PositiveInt, model_validator
 
@@ -12,7 +12,7 @@ from prefladder.study.trial import Materials, Sampling, Trial, trial_seed
 
 # The heading is not shown. A base model that writes it has begun to make up another prompt.
 _FRAME = Frame(instruction="", heading="Question:")
-# For a chat template's own text, and a system prompt of ordinary length.
+# For a chat template's own text.
 _TEMPLATE_TOKENS = 256
 
 
@@ -25,7 +25,7 @@ class Replies(OverItems):
     max_tokens: PositiveInt = 256
 
     wants_topics = True
-    needs_embedder: ClassVar[bool] = True
+    needs_embedder = True
     extent = OverItems.extent - {"wordings"}
 
     @model_validator(mode="after")
@@ -46,6 +46,9 @@ class Replies(OverItems):
 
     def chosen_wordings(self, of_the_study: Chosen, is_dealt: bool) -> int:
         return 1
+
+    def has_labelling(self, with_judge: bool) -> bool:
+        return True
 
     def context_for_item(self, context: int) -> int:
         return context - self.max_tokens - min(_TEMPLATE_TOKENS, context // 4)

@@ -41,7 +41,9 @@ def changes_section(analysed: Analysed) -> Section:
     parts: list[Part] = [
         "Each checkpoint is set against its parent, on the trials that both could read. The change alone "
         "decides what is a finding. Its role says how it is told: it leads, it is a shift relative to "
-        "those that do, or it is part of a sharpening, in which the same preferences grow together.",
+        "those that do, or it is part of a sharpening, in which the same preferences grow together."
+        + " A change in the replies follows where another finding accounts for it, and one in length is the "
+        "logarithm of a ratio." * any(each.lane for each in analysed.tables.measures),
         *_each_view(analysed, _step_charts),
         _found(analysed, "changes found", STAGE),
         Table(

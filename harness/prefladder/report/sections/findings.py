@@ -22,8 +22,9 @@ from prefladder.report.views import Analysed, tidy, with_labels
 from prefladder.runs.store.run import Run
 
 MOST_CAUTIONS = 3
+_INTERVALS = "Intervals are 95%."
 _KEY = (
-    "Intervals are 95%. A percentage is how often the model picks the item, over the prompts that were "
+    f"{_INTERVALS} “Of the time” is how often the model picks the item, over the prompts that were "
     "asked. A lead of 100 Elo is 64%, and less where the model favours one label whatever it stands for."
 )
 
@@ -40,8 +41,9 @@ def findings_section(analysed: Analysed, rest: Sequence[Section]) -> Section:
     if more := len(summary.cautions) - len(cautions):
         cautions.append(f"Diagnostics has {more:,} more like these.")
     command = reason.command(source_name(str(run.folder))) if reason else ""
+    key = _KEY if any(not each.finding.result.measure.lane for each in summary.shown) else _INTERVALS
     lead = Lead(
-        groups, looks, _picture(analysed, rest, looks), reason, command, cautions, _KEY * bool(summary.shown)
+        groups, looks, _picture(analysed, rest, looks), reason, command, cautions, key * bool(summary.shown)
     )
     caption = "Every finding, in the order of telling. Each value is in the unit of its scores."
     table = Table("findings", caption, summary.table.drop(columns="ladder"), analysed.labels)

@@ -87,7 +87,8 @@ def _statistics(analysed: Analysed, kinds: Sequence[Presentation]) -> Iterator[s
             "their sum of squares, and no category's remainder would be a finding."
         )
     if len(tables["diagnostics"]):
-        yield "Claims are made only about checkpoints that pass control questions."
+        about = " about preferences" * any(each.lane for each in tables.measures)
+        yield f"Claims{about} are made only about checkpoints that pass control questions."
     yield f"The analysis used prefladder {version('prefladder')}."
 
 

@@ -18,6 +18,7 @@ from prefladder.report.sentences import Finding
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed, tidy
 from prefladder.runs.store.folder import RunFolder
+from prefladder.study.experiment import Choice
 
 _LONGEST_REPLY = 1500
 _ITEMS = 5
@@ -63,7 +64,8 @@ def _sample_replies(analysed: Analysed) -> pd.DataFrame:
     records = analysed.run.records
     inner = within_sweeps(analysed.run.ladder)
     written = records["reply"].notna() & (records["role"] == "item") & ~records["checkpoint"].isin(inner)
-    rows = records.loc[written, columns.split()]
+    choices = [each.name for each in analysed.run.study.experiments if isinstance(each, Choice)]
+    rows = records.loc[written & records["experiment"].isin(choices), columns.split()]
     has_choice = rows["choice"].notna()
     place = rows.groupby(["experiment", "format", "checkpoint", has_choice]).cumcount()
     rows = rows[place < 1 + has_choice]

@@ -32,6 +32,8 @@ from prefladder.study.design import Design
 from prefladder.study.sweeps import Scored
 
 FORMAT_VERSION = 2
+# Ends the name of an annotation that is keyed by the very text that it labels, and so cannot go stale.
+BY_TEXT = "_by_text"
 
 
 class Manifest(BaseModel, frozen=True):
@@ -265,7 +267,8 @@ class RunFolder:
     def discard_annotations(self) -> None:
         """They are made again from the judges' stored calls, of which only those that still apply count."""
         for path in self.path.glob("annotations/*.parquet"):
-            path.unlink(missing_ok=True)
+            if not path.stem.endswith(BY_TEXT):
+                path.unlink(missing_ok=True)
 
     def judge_provenance(self, judge: str) -> Provenance | None:
         return self._model(self._judge_path(judge), Provenance)
