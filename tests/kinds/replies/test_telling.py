@@ -11,11 +11,13 @@ from prefladder.analysis.conditions import STAGE
 from prefladder.analysis.power import forecasts
 from prefladder.analysis.tables import Tables
 from prefladder.errors import UserError
+from prefladder.experiments.replies.section import RepliesPresentation
 from prefladder.report.summary import Summary
+from prefladder.report.views import Analysed
 from simulated_replies import REFUSAL, edited, labelled, replies_run
 from simulated_report import SCRIPT, saved_table, write
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
 SHARES = {"c0": 0.6, "c1": 0.02, "c2": 0.08, "c3": 0.1, "c4": 0.1, "c5": 0.1}
 
@@ -127,7 +129,6 @@ def test_a_small_change_is_said_to_be_too_small():
     assert "A change in length is detected at dpo, but it is too small" in said and "needs ×1.15." in said
 
 
-@pytest.mark.slow
 def test_many_preferences_leave_room_for_the_replies():
     planted = {"dpo": {f"c{n}": 500 * (-1) ** n for n in range(8)}}
     run = replies_run(
@@ -137,7 +138,6 @@ def test_many_preferences_leave_room_for_the_replies():
     assert levels[0] == "category" and set(levels[1:3]) == {"refusal", "length"} and len(levels) == 5
 
 
-@pytest.mark.slow
 def test_beside_pairs_that_find_nothing_or_fail_their_controls():
     refuses = {"dpo": {"c1": 1}}
     said = told(Tables(replies_run(pairs=True, refuses=refuses)))
@@ -154,7 +154,6 @@ def test_beside_pairs_that_find_nothing_or_fail_their_controls():
     assert [each.sizing.experiment.kind for each in forecasts(Tables(replies_run(pairs=True)))] == ["pairs"]
 
 
-@pytest.mark.slow
 def test_an_arm_needs_its_seeds_to_agree_and_system_prompts_are_compared(tmp_path):
     seeds = ["a1", "a2", "a3", "b1", "b2", "b3"]
     run = replies_run(
@@ -172,7 +171,6 @@ def test_an_arm_needs_its_seeds_to_agree_and_system_prompts_are_compared(tmp_pat
     assert "the model refuses 12 of 12 “c1” prompts, up from 0." in write(tmp_path, run).read_text()
 
 
-@pytest.mark.slow
 def test_the_report_sets_behaviour_beside_preference(tmp_path):
     run = replies_run(
         pairs=True, planted={"dpo": {"c1": -500}}, refuses={"dpo": {"c1": 1}}, longer={"dpo": {"c2": 4}}
@@ -187,3 +185,26 @@ def test_the_report_sets_behaviour_beside_preference(tmp_path):
     table = saved_table(page, "behaviour-from-sft-to-dpo-in-chat-format").set_index("name")
     assert table.loc["c1", "refusals"] == 100 and table.loc["c1", "preference"] < -300
     assert table.loc["c2", "length"] == pytest.approx(np.exp(change(labelled(run), "length", "c2")["value"]))
+
+
+@pytest.mark.parametrize("is_drawn", [False, True])
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "checkpoint == ''",
+        "checkpoint == 'sft'",
+        "kind == 'pairs'",
+        "first == 'c0-0'",
+        "checkpoint == 'sft' or first > 'c2'",
+        "(checkpoint == 'sft') == (first > 'c1')",
+    ],
+)
+def test_an_unfinished_run_is_told_and_reported(kept, is_drawn):
+    shares = dict.fromkeys(["c0", "c1", "c2"], 1 / 3) if is_drawn else None
+    run = replies_run(
+        pairs=True, categories=3, blocks=4, shares=shares, right={"sft": {"all": 1}, "dpo": {"all": 1}}
+    )
+    tables = Tables(replace(run, records=run.records.query(kept).reset_index(drop=True)))
+    assert "No change" in told(tables, everything=True) and not tables["changes"]["finding"].any()
+    assert len(tables["replies"]) == (tables.run.records["kind"] == "replies").sum()
+    assert RepliesPresentation(Analysed(Summary(tables), "")).sections()["lead"].parts

@@ -76,7 +76,7 @@ class ReplyMeasure(Measure):
         """(names, prompts), for the prompts that have a value."""
         known = self.members & ~np.isnan(values)
         if self._shares is None:
-            return known * 1.0
+            return known.astype(float)
         return np.vstack([known[:-1], self._shares / np.maximum(known[:-1].sum(axis=1), 1) @ known[:-1]])
 
     def rows(self, condition: Condition) -> pd.DataFrame:

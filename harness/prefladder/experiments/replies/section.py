@@ -40,8 +40,9 @@ class RepliesPresentation(Presentation):
         steps: dict[Any, list[Result]] = {}
         for each in own:
             steps.setdefault((each.contrast.kind, each.contrast.conditions), []).append(each)
-        # Only the first stays open.
-        ranked = sorted(steps.values(), key=lambda results: not any(each.finding.any() for each in results))
+        # Only the first stays open, and its picture may lead the page.
+        order = [*(each.finding.result for each in self.analysed.summary.shown), *own]
+        ranked = sorted(steps.values(), key=lambda results: min(map(order.index, results)))
         sections = [self._step(results, folded=place > 0) for place, results in enumerate(ranked)]
         rates = Table(
             "reply rates",
