@@ -18,6 +18,7 @@ from prefladder.report.views import Analysed
 from prefladder.results import with_steps
 from prefladder.stats.comparison import holm
 from simulated import simulated_run
+from simulated_replies import replies_run
 from sweeps import so_far
 
 KEY = ["step", "experiment", "format", "level", "name", "statistic"]
@@ -77,6 +78,19 @@ def test_every_kind_has_one_row_for_each_point():
     curve = Tables(sweep(2, experiments=kinds))["curve"]
     assert not curve.duplicated(KEY).any() and curve["experiment"].nunique() == 3
     assert curve.groupby("step").size().nunique() == 1
+
+
+def test_replies_have_their_rates_lengths_and_changes():
+    planted = {"refuses": {"step2": {"c1": 1}}, "longer": {"step2": {"c2": 4}}}
+    run = replies_run(stages=("sft", "step1", "step2"), categories=3, noise=0, **planted)
+    sft, *steps = run.ladder.checkpoints
+    steps = (sft, *(each.model_copy(update={"sweep": "dpo"}) for each in steps))
+    curve = Tables(replace(run, ladder=run.ladder.model_copy(update={"checkpoints": steps})))["curve"]
+    value = curve.pivot(index="step", columns=["level", "name", "statistic"], values="value")
+    assert list(value["refusal", "c1", "rate"]) == list(value["refusal", "c1", "change"]) == [0, 0, 1]
+    assert np.exp(value["length", "c2", "change"][2]) == pytest.approx(4, rel=0.05)
+    characters = value["length", "c2", "characters"]
+    assert characters[2] / characters[0] == pytest.approx(4, rel=0.05) and 100 < characters[0] < 400
 
 
 def ladder(*entries):

@@ -16,7 +16,7 @@ from prefladder.analysis.steps import trainings
 
 def curve_rows(measure: Measure, contrasts: Contrasts) -> Iterator[pd.DataFrame]:
     # The labels of essays and features are settled over all the checkpoints, so a later step can alter them.
-    if isinstance(measure, ChoiceMeasure) or getattr(measure, "lane", ""):
+    if isinstance(measure, ChoiceMeasure) or measure.lane:
         for sweep, steps in trainings(measure.run.ladder).items():
             for shown_as in measure.formats:
                 for rows in _points(measure, contrasts, shown_as, steps):
@@ -42,7 +42,7 @@ def _points(
             continue
         place["name"] = measure.names
         if rates := measure.rates([own]):
-            statistic = "characters" if measure.level == "length" else "rate"
+            statistic = "characters" if measure.unit.is_ratio else "rate"
             yield place | {"statistic": statistic, "value": rates[own]}
         if SCORE in measure.contrasts:
             yield place | {"statistic": "score"} | limits(interval_of(measure, Contrast(SCORE, (own,))))
