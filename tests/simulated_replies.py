@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from prefladder.study.traffic.sample import Group, Traffic
 
 from prefladder.experiments.replies import detector
 from prefladder.experiments.replies.reading import LABELS, Replies
+from prefladder.study.sample import Group, Traffic
 from prefladder.study.study import Study
 from simulated import simulated_run
 

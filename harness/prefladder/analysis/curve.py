@@ -33,7 +33,7 @@ def _points(
         own = Condition(name, shown_as, measure.experiment.name)
         if name not in contrasts.finished or not measure.has(own):
             continue
-        place = {"checkpoint": name, "step": step}
+        place: Row = {"checkpoint": name, "step": step}
         if isinstance(measure, ChoiceMeasure) and measure.role == "item":
             quality = measure.quality(own)
             controls = {"name": ["right", "readable"], "value": [quality.control_accuracy, quality.readable]}
