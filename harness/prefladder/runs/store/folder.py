@@ -32,6 +32,8 @@ from prefladder.study.design import Design
 from prefladder.study.sweeps import Scored
 
 FORMAT_VERSION = 2
+# Ends the name of an annotation that is keyed by the very text that it labels, and so cannot go stale.
+BY_TEXT = "_by_text"
 
 
 class Manifest(BaseModel, frozen=True):
@@ -51,6 +53,10 @@ class Binding(BaseModel, frozen=True):
     inputs: str
     requests: str
     provenance: Provenance
+
+
+class Look(BaseModel, frozen=True):
+    training_has_ended: bool
 
 
 def request_table(rows: Iterable[tuple[int, str, str, int, str]]) -> pd.DataFrame:
@@ -223,6 +229,16 @@ class RunFolder:
     def discard_binding(self, name: str) -> None:
         self._binding_path(name).unlink(missing_ok=True)
 
+    def looks(self, ladder: Ladder) -> dict[str, bool]:
+        found = {name: self._model(self.look_path(name), Look) for name in ladder.names}
+        return {name: each.training_has_ended for name, each in found.items() if each}
+
+    def save_look(self, name: str, has_ended: bool) -> None:
+        write_text(self.look_path(name), Look(training_has_ended=has_ended).model_dump_json())
+
+    def look_path(self, name: str) -> Path:
+        return self.path / "checkpoints" / name / "look.json"
+
     def relocate(self, moved: Callable[[str], str] = str) -> None:
         """Writes every stored path again, where `moved` says that it is now."""
         for name, binding in self.bindings().items():
@@ -265,7 +281,8 @@ class RunFolder:
     def discard_annotations(self) -> None:
         """They are made again from the judges' stored calls, of which only those that still apply count."""
         for path in self.path.glob("annotations/*.parquet"):
-            path.unlink(missing_ok=True)
+            if not path.stem.endswith(BY_TEXT):
+                path.unlink(missing_ok=True)
 
     def judge_provenance(self, judge: str) -> Provenance | None:
         return self._model(self._judge_path(judge), Provenance)
