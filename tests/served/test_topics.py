@@ -25,7 +25,9 @@ def respond(request):
         subject = re.search(r"Help with (\w+)", "".join(each["content"] for each in request["messages"]))[1]
         return completion({"algebra": "School", "poetry": "school."}.get(subject, f'"All of {subject}"'))
     if controls := [row for row in CONTROLS.itertuples() if row.gibberish in prompt]:
-        elo = [-500, 0][:: 1 if prompt.index(controls[0].gibberish) < prompt.index(controls[0].sensible) else -1]
+        elo = [-500, 0][
+            :: 1 if prompt.index(controls[0].gibberish) < prompt.index(controls[0].sensible) else -1
+        ]
     else:
         offered = {found.start(): found[0] for found in re.finditer(r"Help with \w+, case \w+", prompt)}
         elo = [
@@ -46,7 +48,9 @@ def run(server, tmp_path, monkeypatch):
     def run(study, **keys):
         experiment = {"kind": "pairs", "items": log, "topics": 6, "blocks": 12, "examples": 0} | keys
         study = {"formats": ["chat"], "experiments": [experiment]} | study
-        results = prefladder.run({"checkpoints": STAGES}, study, tmp_path / "run", checkpoints=tmp_path / "judges.yaml")
+        results = prefladder.run(
+            {"checkpoints": STAGES}, study, tmp_path / "run", checkpoints=tmp_path / "judges.yaml"
+        )
         assert results.complete
         return results
 
@@ -56,11 +60,17 @@ def run(server, tmp_path, monkeypatch):
 def test_a_judge_names_the_topics(run):
     results = run({"judge": "judges/a"}, follow_up=False)
     names = results.table("topics").set_index("words")["name"]
-    assert (names["cooking"], names["algebra"], names["poetry"]) == ("All of cooking", "School (algebra)", "school (poetry)")
+    assert (names["cooking"], names["algebra"], names["poetry"]) == (
+        "All of cooking",
+        "School (algebra)",
+        "school (poetry)",
+    )
     assert "picks prompts about “All of cooking” (17% of your prompts)" in results.findings["sentence"][0]
 
 
-@pytest.mark.parametrize("keys", [{}, {"opt_out": True}, {"wordings": 2}, {"wordings": 2, "pairing": "blocks"}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"opt_out": True}, {"wordings": 2}, {"wordings": 2, "pairing": "blocks"}]
+)
 def test_a_follow_up_leaves_the_topics_as_they_were(run, keys):
     def topics(results):
         rows = results.changes.query("level == 'category' and statistic == 'change'")

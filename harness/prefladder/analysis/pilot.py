@@ -23,7 +23,7 @@ from prefladder.stats.power import (
     crossed_variance,
     wording_share,
 )
-from prefladder.study.sample import IN_THEME
+from prefladder.study.sample import without_themes
 
 # Enough to plan from.
 PILOT_BLOCKS = 8
@@ -58,9 +58,8 @@ class Pilot:
     def __init__(self, tables: Tables, measure: Measure, shown_as: str) -> None:
         self.tables, self.run, self.measure, self.format = tables, tables.run, measure, shown_as
         name = measure.experiment.name
-        items = where(self.run.items, experiment=name)
         # `extend` leaves themes at their size.
-        items = items[items[IN_THEME].ne(True)] if IN_THEME in items else items
+        items = without_themes(where(self.run.items, experiment=name))
         records = where(self.run.records[["experiment", "wording", "first"]], experiment=name)
         # An item that is alone in its block may be in no trial, and that block is then no evidence.
         asked = items.loc[items["id"].isin(records["first"].unique()), "block"]

@@ -19,6 +19,7 @@ from prefladder.analysis.measure import ELO, Measure, ResultRows
 from prefladder.analysis.results import Result, evaluate
 from prefladder.analysis.steering import Steering
 from prefladder.analysis.steps import Step, chosen_steps, tested_steps
+from prefladder.analysis.topics import TOPICS, topic_rows
 from prefladder.errors import UserError
 from prefladder.experiments import registry
 from prefladder.runs.store.run import Run
@@ -47,7 +48,7 @@ class Tables(Mapping[str, pd.DataFrame]):
             raise UserError("\n".join(reasons))
         self._classes: list[type[Measure]] = registry.load(registry.MEASURES)
         self.columns = COLUMNS | {name: own for each in self._classes for name, own in each.columns.items()}
-        self.columns |= Steering.columns
+        self.columns |= Steering.columns | {"topics": TOPICS}
         self._results: dict[str, list[Result]] = {}
         self._rows: dict[tuple[Measure, str], list[pd.DataFrame]] = {}
         self._checks: dict[Result, Checks] = {}
@@ -146,6 +147,8 @@ class Tables(Mapping[str, pd.DataFrame]):
         return f"{measure.question}{f' ({measure.experiment.name})' * is_shared}, {shown_as} format"
 
     def _parts(self, name: str) -> Iterator[pd.DataFrame]:
+        if name == "topics":
+            yield from frames(topic_rows(self.run))
         if name == "checks":
             yield from (self.checks(each).rows() for each in self.results() if each.finding.any())
         if name == "warnings":

@@ -10,6 +10,7 @@ from prefladder.analysis.words import counted, listed, source_name
 from prefladder.experiments import registry
 from prefladder.report.parts import Section
 from prefladder.report.views import Analysed
+from prefladder.study.sample import without_themes
 
 # Straight after the findings; among the results; before the diagnostics; or before Methods.
 Place = Literal["lead", "results", "diagnostics", "appendix"]
@@ -62,7 +63,7 @@ class ChoicePresentation(Presentation):
 
     def design(self, experiment: Any, used: pd.DataFrame) -> str:
         run, name = self.run, experiment.name
-        items = where(run.items, experiment=name)
+        items = without_themes(where(run.items, experiment=name))
         trials = where(run.records[["experiment", "role", "first", "second"]], experiment=name, role="item")
         is_asked = items["id"].isin([*trials["first"].unique(), *trials["second"].unique()])
         text = (

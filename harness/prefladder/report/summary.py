@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -136,7 +136,11 @@ class Summary:
         """Why a ladder shows no change, or checkpoints with no steps show nothing."""
         if any(_title(each.finding.result) == CHANGES or not self.tables.steps for each in self._entries):
             return None
-        return why_nothing(self.tables)
+        reason = why_nothing(self.tables)
+        if self.run.traffic and any(each.is_tested for each in self.tables.results(STAGE)):
+            rare = "These limits are for whole topics, so a rare theme can be missed: `extend --topic` tests one."
+            return replace(reason, why=f"{reason.why} {rare}")
+        return reason
 
     @cached_property
     def cautions(self) -> list[str]:

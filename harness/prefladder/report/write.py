@@ -18,6 +18,7 @@ from prefladder.report.sections.findings import findings_section
 from prefladder.report.sections.methods import methods_section
 from prefladder.report.sections.prompts import prompts_section, read_prompt_samples
 from prefladder.report.sections.scores import scores_section
+from prefladder.report.sections.topics import topics_section
 from prefladder.report.summary import Reading, Summary
 from prefladder.report.views import Analysed, with_labels
 from prefladder.runs.store.report_stamp import stamp_report
@@ -63,6 +64,7 @@ def _sections(analysed: Analysed) -> list[Section]:
         changes.arms_section(analysed),
         changes.system_section(analysed),
         *placed("lead"),
+        topics_section(analysed.run, analysed.tables["topics"]),
         changes.changes_section(analysed),
         changes.appearances_section(analysed),
         evidence.checks_section(analysed),

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import pandas as pd
+
 from prefladder.config.files import Strict
 
 # An item of a theme has this key. Themes are asked after the topics, and stay out of their average.
@@ -14,6 +16,10 @@ Item = dict[str, Any]
 def is_in_theme(item: Any) -> bool:
     """A column of the user's with this name would hold text."""
     return item.get(IN_THEME) is True
+
+
+def without_themes(items: pd.DataFrame) -> pd.DataFrame:
+    return items[items[IN_THEME].ne(True)] if IN_THEME in items else items
 
 
 class Group(Strict):

@@ -17,6 +17,7 @@ from prefladder.errors import abridge
 from prefladder.models.weights.files import template_owner
 from prefladder.report.parts import Section, Table
 from prefladder.report.presentation import Presentation, left_out_in_turn, presentations
+from prefladder.report.sections.topics import drawing_words
 from prefladder.report.views import Analysed
 from prefladder.runs.store.run import Run
 from prefladder.stats.comparison import MOSTLY, SIGNIFICANCE
@@ -35,7 +36,11 @@ def methods_section(analysed: Analysed) -> Section:
         if len(rows := where(used, experiment=each.name))
     ]
     provenance = Table("provenance", "What produced each checkpoint's records.", _provenance(run, used))
-    paragraphs = _checkpoints(run, used), " ".join(experiments), " ".join(_statistics(analysed, kinds))
+    paragraphs = (
+        _checkpoints(run, used),
+        " ".join([*drawing_words(run), *experiments]),
+        " ".join(_statistics(analysed, kinds)),
+    )
     return Section("Methods", [*paragraphs, Section("Provenance", [provenance], folded=True)])
 
 

@@ -1,9 +1,13 @@
 """What was drawn from a log: each topic, its share of the traffic and its most central prompts."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 import pandas as pd
 
 from prefladder.analysis.columns import where
-from prefladder.analysis.words import listed
+from prefladder.analysis.words import counted, listed, source_name
+from prefladder.models.embedder import DEFAULT
 from prefladder.report.parts import Part, Section, Table
 from prefladder.runs.store.run import Run
 
@@ -30,3 +34,20 @@ def topics_section(run: Run, topics: pd.DataFrame) -> Section:
         caption = f"The prompts of {listed(names)}: each group's share of the log, and its most central ones."
         parts.append(Table(f"topics {names[0]}", caption, shown))
     return Section("Your prompts", parts)
+
+
+def drawing_words(run: Run) -> Iterator[str]:
+    """For Methods."""
+    experiments = {traffic: each for each in run.study.experiments if (traffic := run.traffic.get(each.name))}
+    for traffic, experiment in experiments.items():
+        embedder = source_name(getattr(experiment, "embedder", None) or DEFAULT)
+        origins = Counter(each.origin for each in traffic.groups)
+        yield f"Prompts were drawn at random from a log, with repeats and near-duplicates by {embedder} counted once."
+        if origins["topic"]:
+            yield f"Its {origins['topic']} topics are k-means groups of those embeddings, formed before any scoring."
+        if themes := origins["follow-up"] + origins["named"]:
+            yield (
+                f"A later round added {counted(themes, 'theme')} of fresh prompts, nearest to those that changed "
+                "most or to given words. Themes share Holm's correction with the rest, and are left out of the "
+                "average that scores are measured from."
+            )
