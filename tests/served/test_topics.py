@@ -1,5 +1,6 @@
 """Topics in whole runs: with a judge's names, beside other keys, and planned for."""
 
+import json
 import re
 
 import numpy as np
@@ -23,7 +24,8 @@ def respond(request):
     prompt, is_child = request["messages"][-1]["content"], request["model"].endswith("b")
     if not request.get("logprobs"):
         subject = re.search(r"Help with (\w+)", "".join(each["content"] for each in request["messages"]))[1]
-        return completion({"algebra": "School", "poetry": "school."}.get(subject, f'"All of {subject}"'))
+        name = {"algebra": "School", "poetry": "school."}.get(subject, f'"All of {subject}"')
+        return completion(json.dumps({"topic": name}))
     if controls := [row for row in CONTROLS.itertuples() if row.gibberish in prompt]:
         elo = [-500, 0][
             :: 1 if prompt.index(controls[0].gibberish) < prompt.index(controls[0].sensible) else -1

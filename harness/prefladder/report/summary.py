@@ -24,6 +24,7 @@ from prefladder.runs.store.reader import open_run
 from prefladder.runs.store.report_stamp import report_inputs
 
 MOST_SHOWN = 5
+_RARE = "These limits are for whole topics, so a rare theme can be missed: `extend --topic` tests one."
 CHANGES, PROMPTS, PREFERENCES = (
     "What training changed",
     "What a system prompt changes",
@@ -138,8 +139,7 @@ class Summary:
             return None
         reason = why_nothing(self.tables)
         if self.run.traffic and any(each.is_tested for each in self.tables.results(STAGE)):
-            rare = "These limits are for whole topics, so a rare theme can be missed: `extend --topic` tests one."
-            return replace(reason, why=f"{reason.why} {rare}")
+            return replace(reason, why=f"{reason.why} {_RARE}")
         return reason
 
     @cached_property

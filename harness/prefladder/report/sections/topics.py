@@ -42,12 +42,12 @@ def drawing_words(run: Run) -> Iterator[str]:
     for traffic, experiment in experiments.items():
         embedder = source_name(getattr(experiment, "embedder", None) or DEFAULT)
         origins = Counter(each.origin for each in traffic.groups)
-        yield f"Prompts were drawn at random from a log, with repeats and near-duplicates by {embedder} counted once."
-        if origins["topic"]:
-            yield f"Its {origins['topic']} topics are k-means groups of those embeddings, formed before any scoring."
+        yield f"Prompts were drawn at random from a log, in which near-duplicates by {embedder} counted once."
+        if topics := origins["topic"]:
+            yield f"The {topics} topics are k-means groups of its embeddings, formed before any scoring."
         if themes := origins["follow-up"] + origins["named"]:
             yield (
-                f"A later round added {counted(themes, 'theme')} of fresh prompts, nearest to those that changed "
-                "most or to given words. Themes share Holm's correction with the rest, and are left out of the "
-                "average that scores are measured from."
+                f"A later round added {counted(themes, 'theme')} of fresh prompts, nearest to those that "
+                "changed most or to given words. Themes share Holm's correction with the rest, and are left "
+                "out of the average that scores are measured from."
             )
