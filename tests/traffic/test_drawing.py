@@ -139,3 +139,16 @@ def test_a_theme_of_any_size_leaves_the_topics_as_they_were(seed, shift):
     assert both.full[:4] == pytest.approx(alone.full[:4], abs=1e-6)
     assert both.strata[0][:, :4] == pytest.approx(alone.strata[0][:, :4], abs=1e-6)
     assert both.full[4] == pytest.approx(values[0, category == 4].mean() - values[0, category < 4].mean())
+
+
+def test_pairs_and_replies_on_one_log_get_the_same_prompts_and_themes(tmp_path):
+    own = {"items": write_log(tmp_path / "log.jsonl", prompts(60)), "topics": 6, "blocks": 12}
+    study = {
+        "experiments": [own | {"name": "own", "kind": "pairs"}, own | {"name": "said", "kind": "replies"}]
+    }
+    first = read_design(LADDER, study, None, tmp_path / "run")
+    movers = items(first).groupby("category")["text"].apply(list)
+    both = followed_up(
+        first, Sources(None), {"own": [movers["poetry"]], "said": [movers["banking"]]}
+    ).materials
+    assert len(both["own"].items) == 72 + 48 and both["own"].items == both["said"].items

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from prefladder.config.ladders import Ladder
+from prefladder.digest import digest
 from prefladder.errors import UserError
 from prefladder.models.embedder import Embedder
 from prefladder.models.weights.sources import Sources
@@ -147,7 +148,7 @@ def log_sources(study: Study, ladder: Ladder, sources: Sources) -> Iterator[LogS
     alike: dict[str, list[OverItems]] = {}
     for each in study.experiments:
         if isinstance(each, OverItems) and (each.log or each.topics or each.may_get_topics):
-            alike.setdefault(each.model_dump_json(include={"items", *_DRAWN_BY}), []).append(each)
+            alike.setdefault(digest(each.model_dump(include={"items", *_DRAWN_BY})), []).append(each)
     return (LogSource(each, study.seed, ladder, sources) for each in alike.values())
 
 
