@@ -55,10 +55,12 @@ def from_workbook(
 def visible_sheets(path: Path) -> Mapping[str, Sequence[Sequence[object]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    no_rows: Sequence[Sequence[object]] = [[]]
+
     try:
         with CalamineWorkbook.from_path(path) as book:
             return {
-                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False) or [[]]
+                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False) or no_rows
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             }
