@@ -8,10 +8,16 @@ if TYPE_CHECKING:
     from prefladder.errors import UserError
     from prefladder.models.prompting.replies import parse_choice
     from prefladder.results import Results
+    from prefladder.watch.callback import TrainerCallback
 
-__all__ = ["Results", "UserError", "load_items", "parse_choice", "run", "write_report"]
+__all__ = ["Results", "TrainerCallback", "UserError", "load_items", "parse_choice", "run", "write_report"]
 
-_HOMES = {"Results": "results", "UserError": "errors", "parse_choice": "models.prompting.replies"}
+_HOMES = {
+    "Results": "results",
+    "TrainerCallback": "watch.callback",
+    "UserError": "errors",
+    "parse_choice": "models.prompting.replies",
+}
 
 
 def __getattr__(name: str) -> Any:

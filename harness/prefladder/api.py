@@ -1,45 +1,26 @@
 """The Python API: what the commands do, from a notebook. `prefladder` exports it."""
 
-import csv
-import os
-import random
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from prefladder.config.files import validate
 from prefladder.config.ladders import Quantization
 from prefladder.follow_up import run_both_rounds
 from prefladder.models.backends.settings import Dtype, RunSettings
-from prefladder.results import Results
+from prefladder.results import Results, comparison
 from prefladder.runs import invocation
 from prefladder.runs.requests import Shard
+from prefladder.runs.store.reader import open_run
+from prefladder.side_effects import as_found
 from prefladder.study import items as item_sets
+from prefladder.tracking import Trackers
 
 
-@contextmanager
-def _as_found() -> Iterator[None]:
-    """Puts back what libraries change when they are imported or used. An engine sees to torch's state."""
-    python, numpy, environment = random.getstate(), np.random.get_state(), dict(os.environ)
-    cell_limit = csv.field_size_limit()
-    try:
-        with warnings.catch_warnings():
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-        csv.field_size_limit(cell_limit)
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment.items() - os.environ.items())
-
-
-@_as_found()
+@as_found()
 def run(
     ladder: str | Path | Mapping[str, Any] | Sequence[str | Path],
     study: str | Path | Mapping[str, Any] | None = None,
@@ -52,6 +33,8 @@ def run(
     checkpoints: str | Path | None = None,
     only: Sequence[str] = (),
     reuse: str | Path | Sequence[str | Path] = (),
+    log_to: str | Sequence[str] = (),
+    log_prompts: bool = False,
     backend: str = "auto",
     dtype: Dtype = "auto",
     quantize: Quantization | None = None,
@@ -66,7 +49,7 @@ def run(
     `ladder` is a list of models in the order of training; or a name, a file with one ladder, or a dict with
     a ladder's keys. `items` is a file, a frame or a shipped set of prompts. In its place, `study` is a
     shipped name, a file, or a dict with a study file's keys, in which `items` may be a frame. `reuse` names
-    run folders to copy records from.
+    run folders to copy records from, and `log_to` the trackers to log each step to.
 
     Bad input raises UserError. A checkpoint that fails does not: see `Results.complete`.
     """
@@ -81,12 +64,15 @@ def run(
     )
     design, folder = given.design, given.out
     others = [Path(each) for each in ([reuse] if isinstance(reuse, str | Path) else reuse)]
-    with given.claimed():
+    trackers = Trackers(folder, [log_to] if isinstance(log_to, str) else log_to, with_prompts=log_prompts)
+    with closing(trackers), given.claimed():
         run_both_rounds(design, folder, settings, [only] if isinstance(only, str) else only, Shard(), others)
+        if log_to:
+            trackers.log(comparison(open_run(folder), None, None, None))
         return Results(folder)
 
 
-@_as_found()
+@as_found()
 def load_items(
     name: str | Path,
     *,
@@ -98,7 +84,7 @@ def load_items(
     return item_sets.load_items(str(name), str(source) if source else None, columns or {}, seed)
 
 
-@_as_found()
+@as_found()
 def write_report(
     *folders: str | Path, out: str | Path | None = None, min_effect: float | None = None
 ) -> Path:

@@ -23,7 +23,7 @@ prefladder=(prefladder)
 if [[ $1 == --submitted ]]; then
     # From `prefladder submit`, whose file has the site's setup and reads the other arguments.
     source "$2"
-    set -- "$out"
+    set -- "$out" "${@:9}"
 fi
 
 HF_HUB_OFFLINE=1 "${prefladder[@]}" report "$@"

@@ -28,7 +28,7 @@ trap signal=TERM TERM
 # Load modules here, if your site needs any.
 PATH=$PATH:$PWD/.venv/bin
 prefladder=(prefladder)
-max_requeues=${PREFLADDER_MAX_REQUEUES:-20}
+max_requeues=$PREFLADDER_MAX_REQUEUES
 
 if [[ $1 == --submitted ]]; then
     # From `prefladder submit`, whose file has the site's setup and each task's arguments.
@@ -37,6 +37,11 @@ if [[ $1 == --submitted ]]; then
         set -- annotate "$out" "${engine[@]}"
     elif [[ $9 == follow-up ]]; then
         set -- extend "$out" --follow-up "${engine[@]}"
+    elif [[ $9 == watch ]]; then
+        # It lasts as long as the training does.
+        : "${max_requeues:=200}"
+        cd "${10}"
+        set -- run "${engine[@]}" "${@:11}"
     else
         read -ra task <<<"${tasks[SLURM_ARRAY_TASK_ID]}"
         set -- resume "$out" --design "$design" "${engine[@]}" "${task[@]}"
@@ -46,6 +51,7 @@ elif [[ $SLURM_ARRAY_TASK_ID ]]; then
 else
     set -- run "$@"
 fi
+: "${max_requeues:=20}"
 
 export HF_HUB_OFFLINE=1 HF_HUB_DISABLE_TELEMETRY=1 VLLM_NO_USAGE_STATS=1
 # Jobs that share a compile cache on a network file system hang each other.

@@ -43,7 +43,7 @@ def test_exporting_records_computes_no_statistics(work):
 
 def test_run_analyses_once_for_the_terminal_and_the_report(work, monkeypatch, tmp_path):
     out = shutil.copytree(FORMAT_1, tmp_path / "run")
-    monkeypatch.setattr(options, "read", lambda *_: invocation.Invocation(None, out))
+    monkeypatch.setattr(options, "read", lambda *_: invocation.Invocation(None, out, None))
     monkeypatch.setattr(workflow, "run", lambda *_: True)
     monkeypatch.setattr(page, "drawn", lambda _, *formats: [b""] * len(formats))
     monkeypatch.setattr(invocation, "claim", lambda *_: nullcontext())

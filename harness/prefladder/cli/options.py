@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import update_wrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,11 +14,12 @@ from prefladder.models.backends.settings import BACKENDS
 
 if TYPE_CHECKING:
     from prefladder.models.backends.settings import RunSettings
-    from prefladder.runs.invocation import Invocation
+    from prefladder.runs.invocation import Invocation, Prompts
     from prefladder.runs.requests import Shard
 
 _ENGINE = "Engine"
 _SERVED = "Served models"
+_TRAINING = "Following a training run"
 FOR_SERVED = "concurrency", "deadline", "max_cost"
 
 Command = Callable[..., Any]
@@ -58,6 +59,33 @@ Column = Annotated[
 ]
 ShardText = Annotated[
     str, typer.Option("--shard", metavar="I/N", help="Only part I of N of each checkpoint, counted from 0.")
+]
+Watch = Annotated[
+    bool,
+    typer.Option(
+        "--watch", help="Score each step as the trainer saves it, until it ends.", rich_help_panel=_TRAINING
+    ),
+]
+QuietMinutes = Annotated[
+    float | None,
+    typer.Option(
+        metavar="MINUTES",
+        help="With --watch, finish when nothing has been saved for so long.",
+        show_default="360",
+        rich_help_panel=_TRAINING,
+    ),
+]
+LogTo = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="tensorboard|wandb|mlflow",
+        help="Log each step's results there. Repeatable.",
+        rich_help_panel=_TRAINING,
+    ),
+]
+LogPrompts = Annotated[
+    bool,
+    typer.Option("--log-prompts", help="With --log-to, send prompts' text too.", rich_help_panel=_TRAINING),
 ]
 Backend = Annotated[
     str,
@@ -112,8 +140,23 @@ def read(
 ) -> "Invocation":
     from prefladder.runs import invocation
 
-    prompts = invocation.Prompts(items, pairs(column, "--column"), not no_replies, topics)
-    return invocation.read(models, study, prompts, checkpoints, out)
+    return invocation.read(models, study, prompts(items, column, no_replies, topics), checkpoints, out)
+
+
+def prompts(
+    items: str | None, column: Sequence[str] | None, no_replies: bool, topics: str | None
+) -> "Prompts":
+    from prefladder.runs.invocation import Prompts
+
+    return Prompts(items, pairs(column, "--column"), not no_replies, topics)
+
+
+def check_watching(watch: bool, quiet_minutes: float | None, dividing: Mapping[str, object]) -> None:
+    """`dividing` has, for each option that takes a part of the run, whether it was given."""
+    if watch and (given := [name for name, is_given in dividing.items() if is_given]):
+        raise UserError(f"--watch scores every checkpoint in one process. Leave out {' and '.join(given)}.")
+    if quiet_minutes is not None and not watch:
+        raise UserError("--quiet-minutes needs --watch.")
 
 
 def taking(build: Callable[..., object], without: Sequence[str] = ()) -> Callable[[Command], Command]:

@@ -1,6 +1,7 @@
 """`status`, `compare`, `report` and `export`: reading a run folder."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,12 +49,19 @@ def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="One or more run folders.")],
     out: Annotated[Path | None, typer.Option(help="Where to write.", show_default="the first DIR")] = None,
     min_effect: MinEffect = None,
+    log_to: options.LogTo = None,
+    log_prompts: options.LogPrompts = False,
 ) -> None:
     """Write report.html, with figures/ and tables/."""
     from prefladder.report.summary import Reading
     from prefladder.report.write import write_report
+    from prefladder.tracking import Trackers
 
-    print(write_report(Reading(folders, min_effect), out or folders[0]))
+    reading = Reading(folders, min_effect)
+    for summary in reading.runs if log_to or log_prompts else ():
+        with closing(Trackers(summary.run.folder, log_to or (), with_prompts=log_prompts)) as trackers:
+            trackers.log(summary)
+    print(write_report(reading, out or folders[0]))
 
 
 def export(

@@ -1,7 +1,9 @@
 """`run`: score what is missing, then compare and report."""
 
+import time
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +13,7 @@ from prefladder.cli.results import Everything
 
 if TYPE_CHECKING:
     from prefladder.models.backends.settings import RunSettings
+    from prefladder.tracking import Trackers
 
 
 @options.taking(options.engine_settings)
@@ -28,25 +31,49 @@ def run(
     reuse: options.Reuse = None,
     shard: options.ShardText = "0/1",
     everything: Everything = False,
+    watch: options.Watch = False,
+    quiet_minutes: options.QuietMinutes = None,
+    log_to: options.LogTo = None,
+    log_prompts: options.LogPrompts = False,
+    since: Annotated[float | None, typer.Option(hidden=True, help="When the watch first began.")] = None,
 ) -> None:
     """Run what is missing, print the comparison and write the report.
 
     Example: prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo
     """
+    # Before the imports, which take seconds.
+    since = since or time.time()
     from prefladder.follow_up import run_both_rounds
+    from prefladder.tracking import Trackers
 
     part = options.parse_shard(shard)
+    options.check_watching(watch, quiet_minutes, {"--only": only, "--shard": part.count > 1})
+    if watch:
+        from prefladder.watch import watcher
+        from prefladder.watch.order import Order
+
+        prompts = options.prompts(items, column, no_replies, topics)
+        asked = models, study, prompts, checkpoints, out, reuse or (), log_to or (), log_prompts
+        out, succeeded = watcher.watch(Order(*asked, quiet_minutes, since), settings, _say)
+        raise typer.Exit(0 if show(out, everything) and succeeded else 1)
     given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
     design, out = given.design, given.out
-    with given.claimed():
+    with closing(Trackers(out, log_to or (), with_prompts=log_prompts)) as trackers, given.claimed():
         succeeded = run_both_rounds(design, out, settings, only or (), part, reuse or ())
         # Shards run side by side, and none of them has the whole picture.
         if part.count == 1:
-            succeeded &= show(out, everything)
+            succeeded &= show(out, everything, trackers)
     raise typer.Exit(0 if succeeded else 1)
 
 
-def show(out: Path, everything: bool = False) -> bool:
+def _say(line: str) -> None:
+    from prefladder.cli.comparison import _printable
+
+    # Flushed, as a log is read while it grows.
+    print(_printable(line), flush=True)
+
+
+def show(out: Path, everything: bool = False, trackers: "Trackers | None" = None) -> bool:
     """Prints the comparison, and writes the report unless it is current.
 
     Returns False if a step's two sides cannot be compared, as when they gave identical records.
@@ -57,6 +84,8 @@ def show(out: Path, everything: bool = False) -> bool:
 
     reading = Reading([out])
     print_comparison(reading.runs[0], stdout(), everything)
+    if trackers:
+        trackers.log(reading.runs[0])
     if not report_is_current(out):
         from prefladder.report.write import write_report
 

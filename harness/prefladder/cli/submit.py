@@ -109,25 +109,49 @@ def submit(
     throttle: Throttle = None,
     site: SiteFile = None,
     dry_run: DryRun = False,
+    watch: options.Watch = False,
+    quiet_minutes: options.QuietMinutes = None,
+    log_to: options.LogTo = None,
+    log_prompts: options.LogPrompts = False,
 ) -> None:
     """Download and queue what is missing as a Slurm array, with a job that then writes the report."""
     from prefladder.config.files import read_yaml
     from prefladder.progress import notice
     from prefladder.runs.fetch import download
     from prefladder.runs.slurm import submit as jobs
-    from prefladder.runs.slurm.proposal import propose
+    from prefladder.runs.slurm.proposal import propose, propose_watch
     from prefladder.runs.slurm.sbatch import Sbatch, Site
     from prefladder.runs.slurm.submission import require_slurm
+    from prefladder.tracking import Trackers
+    from prefladder.watch.order import Order, tracker_arguments
 
     # The parser drops the `--`. Only after it can an argument begin with a dash.
     models = list(takewhile(lambda each: not each.startswith("-"), arguments))
     sbatch_options = arguments[len(models) :]
-    given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
+    dividing = {"--only": only, "--shards": shards > 1, "--per-job": per_job > 1, "--throttle": throttle}
+    options.check_watching(watch, quiet_minutes, dividing)
+    prompts = options.prompts(items, column, no_replies, topics)
+    order = Order(
+        models, study, prompts, checkpoints, out, reuse or (), log_to or (), log_prompts, quiet_minutes
+    )
+    given = (
+        order.read_while_training()
+        if watch
+        else options.read(models, items, column, no_replies, topics, study, checkpoints, out)
+    )
     design, out = given.design, given.out
-    sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options, throttle)
+    # Only to refuse now what the job would.
+    Trackers(out, order.log_to, with_prompts=log_prompts).close()
+    last = order.arguments(out) if watch else tracker_arguments(order.log_to, log_prompts)
+    sbatch = Sbatch(out, read_yaml(site, Site) if site else Site(), sbatch_options, throttle, last)
     if not dry_run:
         require_slurm()
-    proposal = propose(design, out, settings, only or (), shards, per_job, dry_run, reuse or ())
+    if watch:
+        proposal = propose_watch(design, out, settings, dry_run)
+    else:
+        proposal = propose(
+            design, out, settings, only or (), shards, per_job, dry_run, reuse or (), bool(log_to)
+        )
     if dry_run or not proposal.submission.sequels:
         for line in proposal.runner.reuse.summary("Would reuse" if dry_run else "Reused"):
             notice(line)
@@ -153,7 +177,10 @@ def submit(
         print(f"Queued job {ids['annotate']}, which will do the labelling.")
     if "follow-up" in ids:
         print(f"Queued job {ids['follow-up']}, which will follow up the prompts that changed most.")
-    print(f"Queued job {ids['report']}, which will write {out / 'report.html'}.")
+    if "report" in ids:
+        print(f"Queued job {ids['report']}, which will write {out / 'report.html'}.")
+    else:
+        print(f"Queued job {ids['watch']}, which will score each step and update {out / 'report.html'}.")
     print(f"Follow it with: prefladder status {shlex.quote(str(out))}")
 
 

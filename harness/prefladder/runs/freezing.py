@@ -69,7 +69,11 @@ def freeze(preparation: Preparation, given: Design, out: Path) -> None:
     folder, design = RunFolder(out), preparation.design
     earlier, stored = _held(folder) or (None, None)
     is_new = stored is None or _substance(stored) != _substance(design)
-    if stored and is_new and not (_only_adds_steps(stored, design) or _only_adds_trials(stored, design)):
+    if (
+        stored
+        and is_new
+        and not (_only_adds_steps(stored, design, {*folder.bindings()}) or _only_adds_trials(stored, design))
+    ):
         notice(
             f"The study or ladder differs from the one in {out}. Records that still apply are reused; "
             "the rest stay on disk, and come back with the earlier study."
@@ -204,11 +208,21 @@ def _held(folder: RunFolder) -> tuple[Manifest, Design] | None:
         return None
 
 
-def _only_adds_steps(stored: Design, design: Design) -> bool:
-    kept = [each for each in design.ladder.checkpoints if not each.sweep or each.name in stored.ladder.names]
-    smaller = design.ladder.model_copy(update={"checkpoints": tuple(kept)})
-    has_template = smaller.chat_template_from in (None, *smaller.names)
-    return has_template and _substance(stored) == _substance(design.changed(ladder=smaller))
+def _only_adds_steps(stored: Design, design: Design, scored: set[str]) -> bool:
+    """Or goes on without a step that has no results, as a watch does."""
+
+    def entries(ladder: Ladder) -> dict[str, object]:
+        sweeps = {each.name: each.sweep for each in ladder.checkpoints}
+        return {
+            each.name: (each.allowed_formats, each.context, definition(ladder, each))
+            + (() if each.sweep else (sweeps.get(each.parent or "") or each.parent,))
+            for each in ladder.checkpoints
+            if not each.sweep or (each.name in stored.ladder.names and each.name in design.ladder.names)
+        }
+
+    lost = set(stored.ladder.names) - set(design.ladder.names)
+    is_alike = entries(stored.ladder) == entries(design.ladder) and not lost & scored
+    return is_alike and _substance(stored) == _substance(design.changed(ladder=stored.ladder))
 
 
 def _only_adds_trials(stored: Design, design: Design) -> bool:

@@ -26,9 +26,10 @@ from prefladder.study import catalog
 from prefladder.study.design import Design, default_out, raise_together
 from prefladder.study.formats import formats_for
 from prefladder.study.items import item_sets
-from prefladder.study.model_list import ladder_of
+from prefladder.study.model_list import STEPS, ladder_of
 from prefladder.study.model_names import ladder_name, name_models, safe_name
 from prefladder.study.study import Study
+from prefladder.study.sweeps import Admits
 
 NameOrKeys = str | Path | Mapping[str, Any]
 
@@ -84,8 +85,19 @@ class Prompts:
 class Invocation:
     design: Design
     out: Path
+    # With its sweeps as they were given.
+    ladder: Ladder
     # The content of ladder.yaml and study.yaml, where the user gave no such files.
     files: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    # A trainer's folder that is not in the ladder, since it has no step yet.
+    awaited: Path | None = None
+
+    @property
+    def trainers(self) -> dict[Path, str]:
+        """Each folder in which steps may be saved, with the pattern of their names."""
+        sweeps = {Path(e.adapter or e.model or ""): e.steps for e in self.ladder.checkpoints if e.steps}
+        sweeps |= {self.awaited: STEPS} if self.awaited else {}
+        return {folder: steps for folder, steps in sweeps.items() if folder.is_absolute()}
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -125,7 +137,9 @@ def read(
     prompts: Prompts,
     checkpoints: Path | None,
     out: Path | None,
+    admits: Admits | None = None,
 ) -> Invocation:
+    """`admits` is for a run whose training goes on."""
     problems, reasons = [*prompts.problems(has_study=study is not None)], list[str]()
     study = "ladder" if study is None else study
     given: list[Any] = [ladder] if isinstance(ladder, str | Path | Mapping) else [*ladder]
@@ -134,8 +148,10 @@ def read(
     named, has_models = given[0], len(given) > 1 or catalog.names_a_model(given[0], checkpoints)
     if not has_models and prompts.items is None:
         raise_together(problems)
-        design = workflow.read_design(named, study, checkpoints, out)
-        return Invocation(design, out or default_out(design.ladder, design.study))
+        design = workflow.read_design(named, study, checkpoints, out, admits)
+        return Invocation(
+            design, out or default_out(design.ladder, design.study), _ladder(named, checkpoints)
+        )
 
     study = catalog.as_in_a_file(study) if isinstance(study, Mapping) else study
     written = None if prompts.items is not None else _study(study)
@@ -143,7 +159,7 @@ def read(
         if has_models:
             models = name_models(given)
             out = out or Path("runs", f"{ladder_name(models)}-{written.name if written else prompts.name}")
-            named, reasons = ladder_of(models, Sources(RunFolder(out).locks), _held_ladder(out))
+            named, reasons = ladder_of(models, Sources(RunFolder(out).locks), _held_ladder(out), admits)
         found = _ladder(named, checkpoints)
     except UserError as error:
         problems.append(str(error))
@@ -154,7 +170,7 @@ def read(
     elif reasons:
         notice(f"Format: as the study says. Kept out of chat: {'; '.join(reasons)}.")
     out = out or default_out(found, written)
-    design = workflow.read_design(named, study, checkpoints, out)
+    design = workflow.read_design(named, study, checkpoints, out, admits)
 
     def keys(model: Strict) -> dict[str, Any]:
         dumped = model.model_dump(mode="json", exclude_unset=True)
@@ -163,7 +179,9 @@ def read(
     is_panel = len(found.checkpoints) > 1 and not any(each.parent for each in found.checkpoints)
     ladders = {"panels" if is_panel else "ladders": {found.name: keys(found)}}
     files = {"ladder.yaml": (named, ladders), "study.yaml": (study, keys(written))}
-    return Invocation(design, out, {n: own for n, (source, own) in files.items() if not _is(source, out / n)})
+    saved = {name: own for name, (source, own) in files.items() if not _is(source, out / name)}
+    is_awaited = has_models and models[-1].name not in found.names
+    return Invocation(design, out, found, saved, Path(models[-1].location) if is_awaited else None)
 
 
 def _ladder(given: NameOrKeys, checkpoints: Path | None) -> Ladder:

@@ -58,11 +58,14 @@ class Runner:
         settings: RunSettings,
         shard: Shard,
         reuse: Sequence[Path] = (),
+        slot: EngineSlot | None = None,
     ) -> None:
+        """A `slot` keeps its engine for the caller, who releases it."""
         self.preparation = preparation
         self._design, self._sources = preparation.design, preparation.sources
         self._folder, self._settings, self._shard = RunFolder(out), settings, shard
-        self._slot, self._routes = EngineSlot(), Routes(self._folder.locks)
+        self._slot, self._is_lent = slot or EngineSlot(), slot is not None
+        self._routes = Routes(self._folder.locks)
         self.reuse = Reuse(reuse)
         # They keep the records that they have, and nothing more is asked of them.
         self.deleted = self._folder.deleted(self._design.ladder)
@@ -150,7 +153,8 @@ class Runner:
         try:
             succeeded = [self._attempt(each, pending[n + 1 :]) for n, each in enumerate(pending)]
         finally:
-            self._slot.release()
+            if not self._is_lent:
+                self._slot.release()
         return all(succeeded)
 
     def _attempt(self, checkpoint: Checkpoint, later: Sequence[Checkpoint]) -> bool:

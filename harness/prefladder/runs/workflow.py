@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,6 +37,7 @@ from prefladder.study.growth import grown, replaced, shrunk
 from prefladder.study.over_items import OverItems
 from prefladder.study.resuming import continued, with_shipped_study
 from prefladder.study.study import Study
+from prefladder.study.sweeps import Admits
 from prefladder.study.themes import awaits_follow_up, with_named_themes
 
 
@@ -44,6 +46,7 @@ def read_design(
     study: str | Path | Mapping[str, Any],
     checkpoints: Path | None,
     out: Path | None = None,
+    admits: Admits | None = None,
 ) -> Design:
     """Each of the first two is a name, a file, or the keys that it has in a file."""
     with TemporaryDirectory() as temporary:
@@ -61,7 +64,8 @@ def read_design(
         folder = RunFolder(out or default_out(found, chosen))
         follow_moves(folder, found)
         try:
-            design = make_design(found, chosen, checkpoints, folder.scored(), _held(folder), folder.locks)
+            scored = replace(folder.scored(), admits=admits)
+            design = make_design(found, chosen, checkpoints, scored, _held(folder), folder.locks)
             with suppress(Damaged):
                 if manifest := folder.manifest():
                     # Format 1 does not say whether `extend` made its later designs.
@@ -105,14 +109,16 @@ def run(
     """Returns whether all that was asked for is done."""
     succeeded = runner.run(design, out, settings, only, shard, reuse)
     # Shards run side by side, and none of them has all that is to be labelled.
-    if not design.annotates or shard.count > 1:
-        return succeeded
+    return succeeded & (not design.annotates or shard.count > 1 or label(out, settings))
+
+
+def label(out: Path, settings: RunSettings) -> bool:
     try:
         annotate_run(out, settings)
     except Exception as error:  # The records are still worth a comparison and a report.
         notice(f"Labelling failed: {describe(error)}")
         return False
-    return succeeded
+    return True
 
 
 def extension(

@@ -23,8 +23,9 @@ from prefladder.study.catalog import all_ladders, names_a_file
 from prefladder.study.design import raise_together
 from prefladder.study.formats import Marks, turn_marks, why_base
 from prefladder.study.model_names import Given, ladder_name
+from prefladder.study.sweeps import Admits, unfinished
 
-_STEPS = "checkpoint-[0-9]*"
+STEPS = "checkpoint-[0-9]*"
 _SHAPE = ("model_type", "hidden_size", "num_hidden_layers", "vocab_size")
 _KEYS = {"model", "revision", "adapter", "adapter_revision", "tokenizer", "formats"}
 
@@ -37,14 +38,17 @@ class _Entry:
 
 
 def ladder_of(
-    models: Sequence[Given], sources: Sources, held: Ladder | None
+    models: Sequence[Given], sources: Sources, held: Ladder | None, admits: Admits | None = None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The ladder's keys, and why any model is kept out of the chat format. `held` is the run folder's."""
+    """The ladder's keys, and why any model is kept out of the chat format. `held` is the run folder's.
+
+    With `admits`, the last model is being trained, and is left out until it has a step.
+    """
     entries: list[_Entry] = []
     problems = []
     for given in models:
         try:
-            for entry in _entries(given, entries, sources, held):
+            for entry in _entries(given, entries, sources, held, admits if given is models[-1] else None):
                 entries.append(entry)
         except UserError as error:
             problems.append(str(error))
@@ -59,28 +63,31 @@ def ladder_of(
 
 
 def _entries(
-    given: Given, before: Sequence[_Entry], sources: Sources, held: Ladder | None
+    given: Given, before: Sequence[_Entry], sources: Sources, held: Ladder | None, admits: Admits | None
 ) -> Iterator[_Entry]:
     """One, or for a trainer's folder its sweep and then any final save. `before` grows meanwhile."""
     # Once it is deleted, a folder such as out/dpo reads like a Hub id.
     if _held(held, path := str(Path(given.typed).resolve())) or _held(held, path, as_sweep=True):
         given = replace(given, location=path)
     folder, name, as_sweep = Path(given.location), given.name, _held(held, given.location, as_sweep=True)
-    steps = [each for each in folder.glob(_STEPS) if not is_deleted(str(each))] if given.is_folder else []
+    steps = [each for each in folder.glob(STEPS) if not is_deleted(str(each))] if given.is_folder else []
+    steps = [*filter(admits, steps)]
     steps.sort(key=lambda each: (len(each.name), each.name))
     if steps or as_sweep:
         if as_sweep and (not steps or _is_gone(as_sweep)):
             step = _Entry(as_sweep, None)
         else:
             # Until there is a final save, the newest step may be half written.
-            whole = steps[0 if is_deleted(str(folder)) else -1]
+            whole = steps[0 if is_deleted(str(folder)) and not admits else -1]
             step = _entry(replace(given, location=str(whole)), before, sources)
         trained = "adapter" if step.checkpoint.adapter else "model"
-        sweep = step.checkpoint.model_copy(update={"name": name, trained: str(folder), "steps": _STEPS})
+        sweep = step.checkpoint.model_copy(update={"name": name, trained: str(folder), "steps": STEPS})
         yield _Entry(sweep, step.files)
-        if not (_held(held, given.location) or _has_final_save(folder, steps)):
+        if not (_held(held, given.location) or (not admits and _has_final_save(folder, steps))):
             return
         name = f"{name}-final"
+    elif admits and before:
+        return
     kept = _held(held, given.location)
     if kept and _is_gone(kept, kept.adapter):
         yield _Entry(kept.model_copy(update={"name": name}), None)
@@ -111,7 +118,7 @@ def _has_final_save(folder: Path, steps: Sequence[Path]) -> bool:
         if same is not last:
             notice(f"The final save in {folder} is its {same.name}, but the sweep goes on to {last.name}.")
         return False
-    if not (final.has_weights() and last.has_weights()):
+    if unfinished(folder) or not (final.has_weights() and last.has_weights()):
         return False
     # A copy loses the files' times, which do not matter once training has reached its end.
     state = last.settings("trainer_state.json")
@@ -190,7 +197,7 @@ def _base(adapter: Source, before: Sequence[_Entry], sources: Sources) -> tuple[
 def _tokenizer(files: Files, before: Sequence[_Entry]) -> Source | None:
     """That of the trainer's folder, or of the model that it was trained from."""
     above = files.model.folder.parent
-    if files.model.folder.match(_STEPS) and (above / "tokenizer_config.json").exists():
+    if files.model.folder.match(STEPS) and (above / "tokenizer_config.json").exists():
         return Source(str(above), above, None)
     # `tokenizer` takes no revision.
     if (

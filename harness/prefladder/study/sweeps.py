@@ -4,7 +4,7 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -21,6 +21,9 @@ from prefladder.progress import notice
 # Such as 900, 2k or 1.5k.
 _NUMBER = r"(\d{1,9}\.\d{1,3}(?=k\b)|\d{1,18})(k\b)?"
 
+# While training goes on, whether a sweep takes this folder, beside those that it has scored.
+Admits = Callable[[Path], bool]
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -29,6 +32,8 @@ class Scored:
     # For each checkpoint that has records, where its model and its adapter were.
     locations: Mapping[str, tuple[str, str | None]] = field(default_factory=dict)
     template_owner: str | None = None
+    # With this, a sweep may have no step yet. It is then left out, with all that comes after it.
+    admits: Admits | None = None
 
 
 def expand_sweeps(ladder: Ladder, scored: Scored | None = None) -> Ladder:
@@ -37,11 +42,16 @@ def expand_sweeps(ladder: Ladder, scored: Scored | None = None) -> Ladder:
     last_step: dict[str | None, str] = {}
     checkpoints = []
     for entry in ladder.checkpoints:
+        if scored.admits and entry.parent and entry.parent not in last_step:
+            continue
         parent = last_step.get(entry.parent, entry.parent)
         for checkpoint in _steps(entry, ladder, scored) if entry.steps else [entry]:
             checkpoints.append(checkpoint.model_copy(update={"parent": parent}))
             parent = last_step[entry.name] = checkpoint.name
-    names = [checkpoint.name for checkpoint in checkpoints]
+    if not (names := [checkpoint.name for checkpoint in checkpoints]):
+        raise UserError(
+            f"ladder '{ladder.name}' has nothing to score until a step is saved. Put the starting model first."
+        )
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise UserError(f"ladder '{ladder.name}': two checkpoints would be named '{twice[0]}'. Rename one.")
     template = last_step.get(ladder.chat_template_from)
@@ -86,16 +96,18 @@ def _steps(entry: Checkpoint, ladder: Ladder, scored: Scored) -> list[Checkpoint
         if name == _name(entry, path.name) or all(name not in (e.name, _name(e, path.name)) for e in others)
     }
     if source.is_absolute():
-        known = [*kept.union(path.name for path in source.glob("*") if path.is_dir())]
+        known = [*kept.union(path.name for path in filter(scored.admits or Path.is_dir, source.glob("*")))]
     else:
         known = hub.revisions(getattr(entry, key))
     matching = sorted((name for name in known if fnmatchcase(name, entry.steps or "")), key=_order)
     if not matching:
+        if scored.admits and source.is_absolute():
+            return []
         raise UserError(
             f"checkpoint '{entry.name}': steps: nothing in {source} matches '{entry.steps}'. "
             f"It has: {abridge(sorted(known)) or 'no folders'}."
         )
-    if source.is_absolute():
+    if source.is_absolute() and not scored.admits:
         # If none is whole, the fault is not the trainer's timing, and loading them will name it.
         matching = _whole(entry, source, matching, kept) or matching
     places = [_order(step)[0] for step in matching]
@@ -138,7 +150,7 @@ def _order(name: str) -> tuple[list[float], str]:
 
 def _whole(entry: Checkpoint, source: Path, steps: list[str], scored: Collection[str]) -> list[str]:
     """Leaves out, and names, those that a trainer has not finished saving."""
-    faults = {step: fault for step in steps if step not in scored and (fault := _unfinished(source / step))}
+    faults = {step: fault for step in steps if step not in scored and (fault := unfinished(source / step))}
     whole = [step for step in steps if step not in faults]
     # A trainer saves the tokenizer after the weights. Its final save often has none.
     if len(whole) > 1 and whole[-1] not in scored and math.inf not in _order(whole[-1])[0]:
@@ -150,7 +162,7 @@ def _whole(entry: Checkpoint, source: Path, steps: list[str], scored: Collection
     return whole
 
 
-def _unfinished(folder: Path) -> str | None:
+def unfinished(folder: Path) -> str | None:
     names = listing(folder)
     for name in names:
         try:

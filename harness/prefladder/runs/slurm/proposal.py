@@ -19,6 +19,7 @@ from prefladder.runs.runner import Runner
 from prefladder.runs.slurm.submission import (
     SEQUELS,
     Job,
+    Sequel,
     Submission,
     Task,
     latest_with,
@@ -70,8 +71,9 @@ def propose(
     per_job: int,
     dry_run: bool,
     reuse: Sequence[Path] = (),
+    logs: bool = False,
 ) -> Proposal:
-    """Checks all that can be checked without loading any weights."""
+    """Checks all that can be checked without loading any weights. `logs` is work for the report job."""
     folder, preparation = RunFolder(out), prepare(given, out)
     design = preparation.design
     if dry_run:
@@ -81,6 +83,11 @@ def propose(
     earlier = {each.job_name: each for each in submissions}
     # Read before the records are, so that a task which ends in between is never taken for missing.
     live = _live_jobs(submissions, dry_run)
+    if watching := _watch_job(submissions, live):
+        raise UserError(
+            f"Job {watching} is watching {out}, and scores all that is missing. "
+            f"Wait for it, cancel it with `scancel {watching}`, or choose another --out."
+        )
     queued = [
         _Queued(job, earlier[job.name], earlier[job.name].tasks[job.task])
         for job in live
@@ -103,7 +110,7 @@ def propose(
     follows = is_whole and awaits_follow_up(design) and bool(tasks or not follow_up_is_coming)
     last = latest_with("report", submissions)
     report_is_coming = any(last and job.name == last.sequel_name("report") for job in live)
-    is_reported = not pending and report_is_current(out)
+    is_reported = not (pending or logs) and report_is_current(out)
     reports = tasks or recorded or labels or follows or not (report_is_coming or is_reported)
     sequels = list(compress(SEQUELS, (labels, follows, reports)))
     return Proposal(
@@ -115,6 +122,32 @@ def propose(
         fetch.survey(preparation, lacking, settings) if tasks or labels or follows else [],
         list(dict.fromkeys(job.number for job in live)),
     )
+
+
+def propose_watch(given: Design, out: Path, settings: RunSettings, dry_run: bool) -> Proposal:
+    """One job, or none if it is in the queue already."""
+    preparation = prepare(given, out)
+    design = preparation.design
+    if dry_run:
+        preparation = Preparation(design, _ReadOnlySources(RunFolder(out).locks))
+    submissions = read_submissions(out)
+    live = _live_jobs(submissions, dry_run)
+    runner = Runner(preparation, out, _as_on_a_compute_node(settings), Shard())
+    pending = runner.check([each.name for each in _local_checkpoints(design, ())])
+    ids = list(dict.fromkeys(job.number for job in live))
+    if ids and not _watch_job(submissions, live):
+        raise UserError(
+            f"{out} has jobs in the queue. Wait for them, cancel them with `scancel {' '.join(ids)}`, "
+            "or choose another --out."
+        )
+    sequels: list[Sequel] = [] if ids else ["watch"]
+    submission = Submission.new(design.ladder.name, design.digest, settings, [], sequels)
+    return Proposal(given, runner, [], [], submission, fetch.survey(preparation, pending, settings), ids)
+
+
+def _watch_job(submissions: list[Submission], live: Sequence[Job]) -> str | None:
+    names = {each.sequel_name("watch") for each in submissions}
+    return next((job.number for job in live if job.name in names), None)
 
 
 def divide(

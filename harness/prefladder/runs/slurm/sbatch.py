@@ -75,8 +75,11 @@ class Site(Strict):
 class Sbatch:
     """Refuses, as soon as it is made, whatever would stop the jobs from being found again."""
 
-    def __init__(self, out: Path, site: Site, options: Sequence[str], throttle: int | None) -> None:
-        self._out, self._site, self._throttle = out.absolute(), site, throttle
+    def __init__(
+        self, out: Path, site: Site, options: Sequence[str], throttle: int | None, last: Sequence[str] = ()
+    ) -> None:
+        """`last` has arguments for the command of the last job, which reports or watches."""
+        self._out, self._site, self._throttle, self._last = out.absolute(), site, throttle, last
         self._layers = _checked(shlex.split(site.sbatch), "the site file's sbatch"), _checked(options)
         self._report_options = _checked(shlex.split(site.report_sbatch), "the site file's report_sbatch")
         if "\\" in str(self._out):
@@ -101,6 +104,8 @@ class Sbatch:
             *([f"--dependency=afterany:{':'.join(after)}"] if after else []),
             *self._script(submission, sequel),
             *([sequel] if sequel != "report" else []),
+            *([str(Path.cwd())] if sequel == "watch" else []),
+            *(self._last if sequel in ("report", "watch") else []),
         ]
 
     def options(self, submission: Submission, job: JobKind) -> list[str]:
@@ -130,7 +135,7 @@ class Sbatch:
             *([] if bound is None else [f"max_requeues={bound}"]),
             "out=$3",
             f"design={submission.design}",
-            f"engine=({shlex.join(_engine_options(submission.settings))})",
+            f"engine=({shlex.join(engine_arguments(submission.settings))})",
             "tasks=(",
             *(
                 f"    [{n}]={shlex.quote(' '.join(task.arguments))}"
@@ -159,7 +164,7 @@ def _checked(options: Sequence[str], where: str = "the options after --") -> lis
     return list(options)
 
 
-def _engine_options(settings: RunSettings) -> list[str]:
+def engine_arguments(settings: RunSettings) -> list[str]:
     """Any "auto" stays as it is, for the compute node to decide."""
     words = ["--backend", settings.backend, "--dtype", settings.dtype]
     words += ["--quantize", settings.quantize] if settings.quantize else []

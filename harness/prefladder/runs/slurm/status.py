@@ -30,7 +30,7 @@ _CAUSES = {
     "NODE_FAIL": activity.NODE_FAILED,
     "CANCELLED": activity.CANCELLED,
 }
-_WRITES = {"annotate": "annotations/*.parquet", "follow-up": "records/*", "report": "report.html"}
+_WRITES = {"annotate": "annotations/*.parquet", "follow-up": "records/*"}
 _AT_WORK = ("RUNNING", "CONFIGURING", "COMPLETING")
 # Of a checkpoint's shards, the first of these speaks for it.
 _PRECEDENCE = ("running", "requeued", "queued", "submitted", "failed")
@@ -55,12 +55,14 @@ def read_status(out: Path) -> Status:
     folder, progress = RunFolder(out), read_progress(out)
     manifest = folder.manifest()
     every = read_submissions(out)
-    # A follow-up job changes the design that it was queued for.
+    # These jobs change the design that they were queued for.
     submissions = [
         each
         for each in every
         if manifest
-        and (each.design == manifest.design or (each is every[-1] and "follow-up" in each.sequels))
+        and (
+            each.design == manifest.design or (each is every[-1] and {"follow-up", "watch"} & {*each.sequels})
+        )
     ]
     try:
         queue: Queue | None = queue_of(submissions)
@@ -153,7 +155,7 @@ def _sequel(
         return outcome
     # It may have been done by hand since.
     failed = (outcome.log or submission.file(folder.path)).stat().st_mtime_ns
-    written = folder.path.glob(_WRITES[sequel])
+    written = folder.path.glob(_WRITES.get(sequel, "report.html"))
     return None if any(file.stat().st_mtime_ns > failed for file in written) else outcome
 
 

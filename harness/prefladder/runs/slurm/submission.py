@@ -24,8 +24,8 @@ _ENDED = {
 
 _FILE = "submission.json"
 
-# The jobs that wait for the array, in their order.
-Sequel = Literal["annotate", "follow-up", "report"]
+# The jobs that wait for the array, in their order; and one that does the work of them all.
+Sequel = Literal["annotate", "follow-up", "report", "watch"]
 SEQUELS: tuple[Sequel, ...] = get_args(Sequel)
 JobKind = Literal["array"] | Sequel
 

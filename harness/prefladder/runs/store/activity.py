@@ -92,7 +92,8 @@ def claiming(run: Path, study: str) -> Iterator[None]:
 def _refuse_rivals(run: Path, study: str) -> None:
     for path in run.glob(".running-*.json"):
         for touched, other in read_signs(run, path.name):
-            if not _is_alive(other, touched) or _failure(other):
+            # In a container that was started again, another process may have the same number.
+            if not _is_alive(other, touched) or _failure(other) or time.time() - touched > _SILENT_SECONDS:
                 with suppress(OSError):
                     path.unlink()
             elif study not in path.name:

@@ -246,6 +246,11 @@ class RunFolder:
     def requests(self, binding: Binding) -> pd.DataFrame | None:
         return unless_damaged(self.path / "requests" / f"{binding.requests}.parquet", _read_table)
 
+    def asked_keys(self) -> list[set[str]]:
+        """For each study and tokenizer that the folder has had, the keys of all its requests."""
+        tables = (unless_damaged(path, _read_table) for path in self.path.glob("requests/[!.]*.parquet"))
+        return [set(each["key"].tolist()) for each in tables if each is not None]
+
     def finished_keys(self, binding: Binding) -> set[str]:
         return set(read_records(self.records(binding))["key"].tolist())
 

@@ -57,6 +57,8 @@ class TransformersBackend:
             prepack_layers(self._network, getattr(torch, model.dtype), PASS_TOKENS["cpu"])
         if self._fuses_lora:
             fuse_lora(self._network)
+        self._writes_replies = workload.reply_tokens > 0
+        self._read_tokenizer()
 
     @isolated()
     def swap(self, model: LocalModel) -> bool:
@@ -77,7 +79,13 @@ class TransformersBackend:
         self._model = model
         vars(self).pop("_tokenizer", None)
         vars(self).pop("_shortcuts", None)
+        self._read_tokenizer()
         return True
+
+    def _read_tokenizer(self) -> None:
+        """Now, since a trainer may delete the step before its replies have their turn."""
+        if self._writes_replies:
+            _ = self._tokenizer
 
     def describe(self) -> dict[str, str]:
         if self._device.type == "cuda":

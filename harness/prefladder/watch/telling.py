@@ -1,0 +1,51 @@
+"""After each step: its labels, its line, any new finding, the dashboards and the report."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from prefladder.models.backends.settings import RunSettings
+from prefladder.progress import notice
+from prefladder.report.summary import Reading
+from prefladder.report.write import write_report
+from prefladder.runs import workflow
+from prefladder.runs.failures import describe
+from prefladder.runs.store.folder import RunFolder
+from prefladder.runs.store.report_stamp import report_is_current
+from prefladder.tracking import Trackers
+
+# The report takes longer as the sweep grows. While steps are waiting, it gets this share of the time.
+_REPORTING_SHARE = 0.1
+
+
+class Teller:
+    def __init__(
+        self, out: Path, settings: RunSettings, trackers: Trackers, say: Callable[[str], None]
+    ) -> None:
+        self._out, self._settings, self._trackers, self.say = out, settings, trackers, say
+        self._reading: Reading | None = None
+        self._told: set[object] = set()
+        self._next_report = 0.0
+        self.is_labelled = True
+
+    def tell(self) -> None:
+        if RunFolder(self._out).design().annotates:
+            self.is_labelled = workflow.label(self._out, self._settings)
+        self._reading = None
+        try:
+            self._reading = Reading([self._out])
+            (summary,) = self._reading.runs
+            self._trackers.log(summary)
+        except Exception as error:  # The next step may be deleted before anyone mends this.
+            notice(f"The steps so far could not be compared: {describe(error)}")
+        if time.monotonic() >= self._next_report:
+            self.report()
+
+    def report(self) -> None:
+        reading, self._reading, started = self._reading, None, time.monotonic()
+        try:
+            if reading and not report_is_current(self._out):
+                write_report(reading, self._out)
+        except Exception as error:
+            notice(f"The report could not be updated: {describe(error)}")
+        self._next_report = started + (time.monotonic() - started) / _REPORTING_SHARE
