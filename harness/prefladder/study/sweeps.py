@@ -50,7 +50,7 @@ def expand_sweeps(ladder: Ladder, scored: Scored | None = None) -> Ladder:
             parent = last_step[entry.name] = checkpoint.name
     if not (names := [checkpoint.name for checkpoint in checkpoints]):
         raise UserError(
-            f"ladder '{ladder.name}' has nothing to score until a step is saved. Put the starting model first."
+            f"ladder '{ladder.name}' has nothing to score until a step is saved. Put the start first."
         )
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise UserError(f"ladder '{ladder.name}': two checkpoints would be named '{twice[0]}'. Rename one.")

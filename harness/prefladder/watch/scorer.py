@@ -1,6 +1,6 @@
 """Scoring one checkpoint after another on one engine, while steps come, change and go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,19 +56,20 @@ class Scorer:
         runner.check_judge()
         self._freeze(runner)
 
-    def due(self, saves: Saves) -> Iterator[Checkpoint]:
+    def due(self, saves: Saves) -> list[Checkpoint]:
         """The start and any other that is no step, and then the steps from the newest to the oldest."""
         every = self._expanded(self._ladder, saves.whole.__contains__).checkpoints
         steps = [each for each in every if each.sweep and _trained(each).parent in saves.trainers]
         # Of several trainers, none waits for another's backlog.
         age = {each.name: sum(e.sweep == each.sweep for e in steps[n:]) for n, each in enumerate(steps)}
-        for each in sorted(every, key=lambda each: age.get(each.name, 0)):
-            is_there = _trained(each) in saves.whole if each.name in age else not _is_gone(each)
-            if is_there and self._tried.get(each.name) != _stamp(each):
-                yield each
+        there = (e for e in every if (_trained(e) in saves.whole if e.name in age else not _is_gone(e)))
+        due = (each for each in there if self._tried.get(each.name) != _stamp(each))
+        return sorted(due, key=lambda each: age.get(each.name, 0))
 
-    def score(self, checkpoint: Checkpoint) -> bool:
+    def score_first(self, due: Sequence[Checkpoint]) -> bool:
         """Returns whether it gained records, and now has them all."""
+        # The start has further trials once it has a child, so it is scored beside the next step.
+        checkpoint, step = due[0], next((each for each in due if each.sweep), None)
         name, saved, lacked, is_done = checkpoint.name, _stamp(checkpoint), False, False
         # An engine knows its weights only by their path.
         if any(self._in_use.get(path, state) != state for path, state in saved.items()):
@@ -78,7 +79,7 @@ class Scorer:
         self._tried[name] = saved
         self._failed.pop(name, None)
         try:
-            runner = self._runner(checkpoint)
+            runner = self._runner(step)
             pending = runner.check([name])
             lacked = any(runner.recording(each).lacks_records() for each in pending)
             self._freeze(runner)

@@ -69,10 +69,10 @@ def _follow(
             saves.look()
             if any(step.parent == given.awaited for step in saves.whole):
                 return None
-            if checkpoint := saves.whole != idle_at and next(scorer.due(saves), None):
+            if saves.whole != idle_at and (due := scorer.due(saves)):
                 started = time.monotonic()
-                if is_told := scorer.score(checkpoint):
-                    teller.say(f"{checkpoint.name}: scored in {time.monotonic() - started:,.0f} s.")
+                if is_told := scorer.score_first(due):
+                    teller.say(f"{due[0].name}: scored in {time.monotonic() - started:,.0f} s.")
                     teller.tell()
                 continue
             if not is_told:
