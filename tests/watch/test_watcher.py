@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import prefladder
 from ladders import SMALL, invoke, write_ladder, write_yaml
@@ -194,12 +195,16 @@ def test_a_step_that_is_deleted_as_it_loads_is_left_out(watch, weights, monkeypa
     assert "checkpoint-2 was deleted before it could be scored" in result.stderr
 
 
-def test_a_step_that_fails_is_named_and_the_others_are_compared(watch, adapters, tiny_chat):
-    save(tiny_adapter("untrained", tiny_chat, init_lora_weights=True), 1)
-    result = watch(lambda: save(adapters[0], 2), lambda: save(adapters[1], 3), over)
-    assert (result.exit_code, steps()) == (1, [2, 3])
-    assert result.stderr.endswith("the comparison is without them: trainer-checkpoint-1.\n")
-    assert set(prefladder.Results("out").changes["child_step"]) == {2, 3}
+def test_a_step_that_fails_is_named_and_the_others_are_compared(watch, adapters):
+    def diverged():
+        file = save(adapters[0], 3) / "adapter_model.safetensors"
+        save_file({name: each * np.nan for name, each in load_file(file).items()}, file)
+        (file.parent / "trainer_state.json").touch()
+
+    result = watch(lambda: save(adapters[0], 1), diverged, lambda: save(adapters[1], 2), over)
+    assert (result.exit_code, steps()) == (1, [1, 2]) and "not finite" in result.stderr
+    assert result.stderr.endswith("the comparison is without them: trainer-checkpoint-3.\n")
+    assert set(prefladder.Results("out").changes["child_step"]) == {2}
 
 
 @pytest.mark.parametrize("is_in_use", [False, True])

@@ -54,8 +54,9 @@ def run(
 
         prompts = options.prompts(items, column, no_replies, topics)
         asked = models, study, prompts, checkpoints, out, reuse or (), log_to or (), log_prompts
-        out, succeeded = watcher.watch(Order(*asked, quiet_minutes, since), settings, _say)
-        raise typer.Exit(0 if show(out, everything) and succeeded else 1)
+        order = Order(*asked, quiet_minutes, since)
+        succeeded = watcher.watch(order, settings, _say, lambda at, trackers: show(at, everything, trackers))
+        raise typer.Exit(0 if succeeded else 1)
     given = options.read(models, items, column, no_replies, topics, study, checkpoints, out)
     design, out = given.design, given.out
     with closing(Trackers(out, log_to or (), with_prompts=log_prompts)) as trackers, given.claimed():

@@ -34,14 +34,14 @@ def _has_ended(steps: list[Checkpoint]) -> bool:
     for each in steps:
         with suppress(OSError):
             times.append(each.saved_as.stat().st_mtime)
-    if (is_last := _is_last(last)) or not times:
+    if (is_last := is_last_step(last)) or not times:
         return bool(is_last)
     # A trainer that has steps left may be waiting in a queue, and one save says nothing of its pace.
     least = _DAY_SECONDS if is_last is False or len(times) == 1 else 0
     return bool(time.time() - max(times) > max(least, _QUIET_GAPS * np.diff(sorted(times)).max(initial=0)))
 
 
-def _is_last(step: Path) -> bool | None:
+def is_last_step(step: Path) -> bool | None:
     """By the state that transformers' Trainer saves, if it is there."""
     try:
         state = json.loads((step / "trainer_state.json").read_bytes())

@@ -65,7 +65,7 @@ def read_design(
         follow_moves(folder, found)
         try:
             scored = replace(folder.scored(), admits=admits)
-            design = make_design(found, chosen, checkpoints, scored, _held(folder), folder.locks)
+            design = make_design(found, chosen, checkpoints, scored, held_design(folder), folder.locks)
             with suppress(Damaged):
                 if manifest := folder.manifest():
                     # Format 1 does not say whether `extend` made its later designs.
@@ -92,7 +92,7 @@ def read_design(
     return design
 
 
-def _held(folder: RunFolder) -> Design | None:
+def held_design(folder: RunFolder) -> Design | None:
     with suppress(Damaged):
         return unfitted(folder.design()) if folder.manifest() else None
     return None

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from prefladder.errors import UserError
 from prefladder.runs import invocation
+from prefladder.runs.looks import is_last_step
 from prefladder.study.sweeps import Admits
-from prefladder.watch.saves import Saves, fault, is_last, saved_at
+from prefladder.watch.saves import Saves, fault, saved_at
 
 # Touched in the run folder to say that training is over.
 OVER = "training-over"
@@ -85,16 +86,19 @@ class Order:
         words += ["--no-replies"] * (not prompts.replies)
         return [*self.models, "--watch", *words, *tracker_arguments(self.log_to, self.log_prompts)]
 
+    def is_told_to_end(self, out: Path) -> bool:
+        return (out / OVER).exists() and (out / OVER).stat().st_mtime >= self.since
+
     def ending(self, out: Path, saves: Saves) -> str | None:
         """Why no further step is to be waited for, or None."""
-        if (out / OVER).exists() and (out / OVER).stat().st_mtime >= self.since:
+        if self.is_told_to_end(out):
             return "Training is over."
         times = {step: saved_at(each) for step, each in saves.whole.items()}
         newest = [
             max((step for step in times if step.parent == folder), key=times.__getitem__, default=None)
             for folder in saves.trainers
         ]
-        if all(step and times[step] >= self.since and is_last(step) for step in newest):
+        if all(step and times[step] >= self.since and is_last_step(step) for step in newest):
             return "Training has reached its last step."
         if time.time() - max([self.since, *times.values()]) > 60 * self.patience:
             return f"Nothing has been saved for {self.patience:g} minutes."

@@ -1,6 +1,5 @@
 """What a trainer has saved so far. Looking is cheap, since only a step that has changed is read."""
 
-import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -45,14 +44,6 @@ def fault(step: Path) -> str | None:
         return unfinished(step)
     except (OSError, UserError) as error:
         return str(error)
-
-
-def is_last(step: Path) -> bool:
-    """Whether the trainer says that it ends with this step."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        state = json.loads((step / _STATE).read_bytes())
-        return 0 < state["max_steps"] <= state["global_step"]
-    return False
 
 
 class Saves:

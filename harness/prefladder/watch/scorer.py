@@ -18,6 +18,7 @@ from prefladder.runs.preparation import unfitted
 from prefladder.runs.requests import Shard
 from prefladder.runs.runner import Runner
 from prefladder.runs.store.folder import RunFolder
+from prefladder.runs.workflow import held_design
 from prefladder.study.design import Design
 from prefladder.study.sweeps import Admits, expand_sweeps
 from prefladder.watch.saves import Saves, Stamp, stamp
@@ -26,7 +27,7 @@ from prefladder.watch.saves import Saves, Stamp, stamp
 class Scorer:
     """The folder's ladder has only the steps with all their records, and the one that is being scored.
 
-    A sweep is tested at its two ends, so a step there with few records or none would spoil the others.
+    A sweep is tested at its last step, so one there with few records or none would spoil the others.
     """
 
     def __init__(self, given: Invocation, settings: RunSettings, reuse: Sequence[Path]) -> None:
@@ -54,15 +55,22 @@ class Scorer:
         # A final save is no part of the input, and may fail like a step.
         runner.check(runner.preparation.design.ladder.names[:1])
         runner.check_judge()
-        self._freeze(runner)
+        # Or an old step would be noted as the latest of its sweep.
+        if not ((held := held_design(self._folder)) and self._is_like(held)):
+            self._freeze(runner)
+
+    def settle(self) -> None:
+        """Takes out of the folder's ladder a step that failed, or whose scoring was cut short."""
+        self._adopt(unfitted(self._folder.design()))
+        self._freeze(self._runner(None))
 
     def due(self, saves: Saves) -> list[Checkpoint]:
         """The start and any other that is no step, and then the steps from the newest to the oldest."""
         every = self._expanded(self._ladder, saves.whole.__contains__).checkpoints
-        steps = [each for each in every if each.sweep and _trained(each).parent in saves.trainers]
+        steps = [each for each in every if each.sweep and each.saved_as.parent in saves.trainers]
         # Of several trainers, none waits for another's backlog.
         age = {each.name: sum(e.sweep == each.sweep for e in steps[n:]) for n, each in enumerate(steps)}
-        there = (e for e in every if (_trained(e) in saves.whole if e.name in age else not _is_gone(e)))
+        there = (e for e in every if (e.saved_as in saves.whole if e.name in age else not _is_gone(e)))
         due = (each for each in there if self._tried.get(each.name) != _stamp(each))
         return sorted(due, key=lambda each: age.get(each.name, 0))
 
@@ -93,7 +101,6 @@ class Scorer:
             self._failed[name] = checkpoint
             if checkpoint.sweep and self._forget_unfinished([checkpoint]) and _is_gone(checkpoint):
                 notice(f"{name} was deleted before it could be scored, and is left out.")
-            self._freeze(self._runner(None))
         if self._design.annotates and (
             self._design.judge or any(e.features for e in self._design.materials.values())
         ):
@@ -105,19 +112,22 @@ class Scorer:
         self._slot.release()
         self._in_use.clear()
 
+    def _is_like(self, design: Design) -> bool:
+        return design.changed(ladder=self._design.ladder).content == self._design.content
+
     def _adopt(self, design: Design) -> None:
-        if design.changed(ladder=self._design.ladder).content != self._design.content:
+        if not self._is_like(design):
             self._design = design
             self._tried.clear()
 
     def _with(self, step: Checkpoint | None) -> Ladder:
         """The steps that have records, and this one."""
         entries = (
-            each.model_copy(update={"every": 1}) if _trained(each).is_absolute() else each
+            each.model_copy(update={"every": 1}) if each.saved_as.is_absolute() else each
             for each in self._ladder.checkpoints
         )
         ladder = self._ladder.model_copy(update={"checkpoints": tuple(entries)})
-        return self._expanded(ladder, lambda folder: step is not None and folder == _trained(step))
+        return self._expanded(ladder, lambda folder: step is not None and folder == step.saved_as)
 
     def _expanded(self, ladder: Ladder, admits: Admits) -> Ladder:
         return with_indices(expand_sweeps(ladder, replace(self._folder.scored(), admits=admits)))
@@ -144,12 +154,8 @@ class Scorer:
         return found
 
 
-def _trained(checkpoint: Checkpoint) -> Path:
-    return Path(checkpoint.adapter or checkpoint.model or "")
-
-
 def _stamp(checkpoint: Checkpoint) -> Stamp:
-    return stamp(folder) if (folder := _trained(checkpoint)).is_absolute() else {}
+    return stamp(folder) if (folder := checkpoint.saved_as).is_absolute() else {}
 
 
 def _is_gone(checkpoint: Checkpoint) -> bool:

@@ -14,7 +14,9 @@ from prefladder.models.backends.settings import RunSettings
 from prefladder.models.backends.weight_files import is_deleted
 from prefladder.progress import notice
 from prefladder.runs.invocation import Invocation
+from prefladder.runs.looks import note_looks
 from prefladder.runs.store.activity import claiming
+from prefladder.runs.store.folder import RunFolder
 from prefladder.tracking import Trackers
 from prefladder.watch.order import OVER, Order
 from prefladder.watch.saves import Saves
@@ -24,8 +26,10 @@ from prefladder.watch.telling import Teller
 POLL_SECONDS = 2.0
 
 
-def watch(order: Order, settings: RunSettings, say: Callable[[str], None]) -> tuple[Path, bool]:
-    """Returns the run folder, and whether every checkpoint that is still on disk was scored."""
+def watch(
+    order: Order, settings: RunSettings, say: Callable[[str], None], finish: Callable[[Path, Trackers], bool]
+) -> bool:
+    """Returns whether all that is still on disk was scored. `finish` tells of the whole run, at its end."""
     given = order.read_while_training()
     out = given.out
     trackers = Trackers(out, order.log_to, with_prompts=order.log_prompts)
@@ -51,10 +55,14 @@ def watch(order: Order, settings: RunSettings, say: Callable[[str], None]) -> tu
             scorer.release()
         for step, why in saves.faults.items():
             notice(f"{step} is left out: {why}.")
-        if scorer.failed:
-            notice(f"These failed, and the comparison is without them: {abridge(scorer.failed)}.")
         with given.claimed():
-            return out, not scorer.failed and teller.is_labelled and follow_up(out, settings, order.reuse)
+            note_looks(RunFolder(out), RunFolder(out).design().ladder, order.is_told_to_end(out))
+            succeeded = not scorer.failed and teller.is_labelled and follow_up(out, settings, order.reuse)
+            succeeded &= finish(out, trackers)
+    if scorer.failed:
+        # Last, where `status` reads why a job failed.
+        notice(f"These failed, and the comparison is without them: {abridge(scorer.failed)}.")
+    return succeeded
 
 
 def _follow(
@@ -72,11 +80,11 @@ def _follow(
             if saves.whole != idle_at and (due := scorer.due(saves)):
                 started = time.monotonic()
                 if is_told := scorer.score_first(due):
-                    teller.say(f"{due[0].name}: scored in {time.monotonic() - started:,.0f} s.")
-                    teller.tell()
+                    teller.tell(f"{due[0].name}: scored in {time.monotonic() - started:,.0f} s")
                 continue
             if not is_told:
                 # After a kill, a step may have its records, but no labels and no place on a dashboard.
+                scorer.settle()
                 teller.tell()
             teller.report()
             idle_at, is_told = saves.whole, True
