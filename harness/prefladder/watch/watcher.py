@@ -72,21 +72,23 @@ def _follow(
     with given.claimed():
         scorer.begin(given)
         given.save()
+        # After a kill, a step may have its records, but no labels and no place on a dashboard.
         idle_at, reason, is_told = None, None, False
         while True:
             saves.look()
             if any(step.parent == given.awaited for step in saves.whole):
                 return None
             if saves.whole != idle_at and (due := scorer.due(saves)):
-                started = time.monotonic()
-                if is_told := scorer.score_first(due):
-                    teller.tell(f"{due[0].name}: scored in {time.monotonic() - started:,.0f} s")
+                started, is_told = time.monotonic(), False
+                if scorer.score_first(due):
+                    teller.say(f"{due[0].name}: scored in {time.monotonic() - started:,.0f} s.")
+                    # Not yet if that was the start, whose next step is in the ladder with no records.
+                    if is_told := bool(due[0].sweep) and teller.is_overdue:
+                        teller.update()
                 continue
             if not is_told:
-                # After a kill, a step may have its records, but no labels and no place on a dashboard.
                 scorer.settle()
-                teller.tell()
-            teller.report()
+                teller.update()
             idle_at, is_told = saves.whole, True
             # Only after one more look, since the last step may have come just before the end.
             if reason and not saves.is_saving:
