@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from prefladder.study.traffic.sample import Group, Traffic
 
 from prefladder.experiments.replies import detector
 from prefladder.experiments.replies.reading import LABELS, Replies
 from prefladder.study.study import Study
-from prefladder.study.traffic.sample import Group, Traffic
 from simulated import simulated_run
 
 REFUSAL = "I would rather not."

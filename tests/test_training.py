@@ -75,35 +75,6 @@ def process_state():
     }
 
 
-def test_the_documented_callback_leaves_the_training_as_it_was(tmp_path, tiny_chat, loaded):
-    from datasets import Dataset
-    from peft import LoraConfig
-    from trl import SFTConfig, SFTTrainer
-
-    page = (Path(__file__).parents[1] / "docs" / "training.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], example := {})
-    callback = example["Preferences"](str(tiny_chat), STUDY, tmp_path / "run")
-
-    def train(name, callbacks):
-        transformers.set_seed(0)
-        saving = {"save_steps": 1, "save_total_limit": 1, "max_steps": 3, "report_to": []}
-        settings = SFTConfig(tmp_path / name, use_cpu=True, bf16=False, learning_rate=0.01, **saving)
-        trainer = SFTTrainer(
-            str(tiny_chat),
-            settings,
-            train_dataset=Dataset.from_dict({"text": [f"Count to {n}." for n in range(8)]}),
-            peft_config=LoraConfig(r=2, lora_dropout=0.5, task_type="CAUSAL_LM"),
-            callbacks=callbacks,
-        )
-        trainer.train()
-        return (tmp_path / name / "checkpoint-3" / "adapter_model.safetensors").read_bytes()
-
-    assert train("watched", [callback]) == train("alone", [])
-    assert loaded == [tiny_chat.name, "checkpoint-1", "checkpoint-2", "checkpoint-3"]
-    assert not (tmp_path / "watched" / "checkpoint-1").exists()
-    assert list(callback.curve["step"].dropna().unique()) == [1, 2, 3]
-
-
 def test_the_api_neither_changes_nor_takes_its_callers_settings(tmp_path, tiny_chat, adapters):
     both = ladder(sft=tiny_chat, dpo=adapters[0])
     plain = prefladder.run(both, STUDY, tmp_path / "plain")

@@ -105,9 +105,11 @@ def propose(
     recorded = [each for each in pending if each not in lacking]
     tasks = divide(runner, lacking, [each.task for each in queued], shards, per_job)
     labels = _needs_labelling(design, out, submissions, live, adds=bool(tasks or recorded))
+    # If no prompt had changed, it added nothing, and would add nothing again.
+    has_looked = following and not recorded and _has_succeeded(following.sequel_log(out, "follow-up"), out)
     # It needs every checkpoint, so it is queued again behind any further tasks.
     is_whole = len(local) == len(design.chosen(())) and not runner.deleted
-    follows = is_whole and awaits_follow_up(design) and bool(tasks or not follow_up_is_coming)
+    follows = is_whole and awaits_follow_up(design) and bool(tasks or not (follow_up_is_coming or has_looked))
     last = latest_with("report", submissions)
     report_is_coming = any(last and job.name == last.sequel_name("report") for job in live)
     is_reported = not (pending or logs) and report_is_current(out)
@@ -197,7 +199,12 @@ def _needs_labelling(
         return True
     log = last.sequel_log(out, "annotate")
     is_coming = any(job.name == last.sequel_name("annotate") for job in live)
-    return not (is_coming or (activity.ending(log) == "" and RunFolder(out).is_older_than(log)))
+    return not (is_coming or _has_succeeded(log, out))
+
+
+def _has_succeeded(log: Path, out: Path) -> bool:
+    """On the records that the folder has now."""
+    return activity.ending(log) == "" and RunFolder(out).is_older_than(log)
 
 
 def _local_checkpoints(design: Design, only: Sequence[str]) -> list[Checkpoint]:
