@@ -17,7 +17,7 @@ from prefladder.experiments.replies.reading import REPLY_COLUMNS, Replies
 from prefladder.stats import paired
 from prefladder.stats.comparison import SIGNIFICANCE, holm
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Interval, Mask, Replicates
-from prefladder.study.traffic.sample import IN_THEME
+from prefladder.study.sample import IN_THEME
 
 ALL = "all prompts"
 # With more of a checkpoint's values missing than this, those that are left may not be typical.
