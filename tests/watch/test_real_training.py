@@ -12,6 +12,7 @@ import transformers
 
 import prefladder
 from ladders import SMALL, invoke, write_yaml
+from prefladder.tracking.journal import safe
 from slurm.jobs import stored_keys
 from tiny import INSTRUCT
 from trackers import from_tensorboard, from_wandb
@@ -108,12 +109,13 @@ def test_a_watched_training_is_unchanged_and_its_curve_is_on_the_dashboards_once
     assert watched.wait(), watched.log.read_text()
     print(f"The longest wait at a save: {max(watched.waits):.3f} s.\n{watched.log.read_text()}")
     assert watched.log.read_text().count("Watching") == 2 and not Path("trainer/checkpoint-2").exists()
+    assert "differs" not in watched.log.read_text()
     assert prefladder.Results("out").complete and not stored_keys("out").duplicated().any()
 
     curve = pd.read_csv(io.StringIO(invoke("export", "out", "--table", "curve").stdout))
     assert sorted(set(curve["step"])) == [0, 1, 2, 3, 4] and curve["value"].nunique() > 5
     exported = {
-        (row.step, f"{row.experiment}_chat/{row.level}_{row.statistic}{suffix}/{row.name}"): value
+        (row.step, f"{row.experiment}_chat/{row.level}_{row.statistic}{suffix}/{safe(row.name)}"): value
         for row in curve.itertuples()
         for suffix, value in (("", row.value), ("_low", row.low), ("_high", row.high))
         if abs(value) < float("inf")

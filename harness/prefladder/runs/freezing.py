@@ -74,7 +74,7 @@ def freeze(preparation: Preparation, given: Design, out: Path) -> None:
     if (
         stored
         and is_new
-        and not (_only_adds_steps(stored, design, {*folder.bindings()}) or _only_adds_trials(stored, design))
+        and not (_only_adds_steps(stored, design, folder) or _only_adds_trials(stored, design))
     ):
         notice(
             f"The study or ladder differs from the one in {out}. Records that still apply are reused; "
@@ -213,7 +213,7 @@ def _held(folder: RunFolder) -> tuple[Manifest, Design] | None:
         return None
 
 
-def _only_adds_steps(stored: Design, design: Design, scored: set[str]) -> bool:
+def _only_adds_steps(stored: Design, design: Design, folder: RunFolder) -> bool:
     """Or goes on without a step that has no results, as a watch does."""
 
     def entries(ladder: Ladder) -> dict[str, object]:
@@ -226,7 +226,7 @@ def _only_adds_steps(stored: Design, design: Design, scored: set[str]) -> bool:
         }
 
     lost = set(stored.ladder.names) - set(design.ladder.names)
-    is_alike = entries(stored.ladder) == entries(design.ladder) and not lost & scored
+    is_alike = entries(stored.ladder) == entries(design.ladder) and lost.isdisjoint(folder.scored().locations)
     return is_alike and _substance(stored) == _substance(design.changed(ladder=stored.ladder))
 
 
