@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-from itertools import product
 from pathlib import Path
 
 import pytest
@@ -21,13 +20,6 @@ from watch.trainer_folder import STUDY, save
 pytestmark = pytest.mark.slurm
 
 OUT = Path("out")
-FORMS = "Explain {1} to {0}.", "What should {0} know about {1}?", "Write a note for {0} on {1}."
-READERS = "a child", "a sailor", "my neighbour", "a nurse", "a tourist", "an engineer", "a retired judge"
-SUBJECTS = (
-    *("baking bread", "making soup", "roasting garlic", "brewing tea"),
-    *("black holes", "comets", "the rings of Saturn", "solar eclipses"),
-    *("income tax", "mortgages", "pension funds", "inflation"),
-)
 
 
 def test_a_watch_job_survives_a_requeue(project):
@@ -69,9 +61,12 @@ def test_a_run_on_a_log_is_followed_up_offline_and_once(project):
         return prefladder.Results(OUT).table("items")["id"].nunique()
 
     tiny_adapter(project / "dpo", tiny_checkpoint(project / "sft"))
-    prompts = (form.format(*each) for form in FORMS for each in product(READERS, SUBJECTS))
-    Path("log.csv").write_text("\n".join(["text", *prompts]))
-    run = "./sft", "./dpo", "--items", "log.csv", "--topics", 3, "--out", OUT
+    prefladder.load_items("questions")[["text"]].head(250).to_csv("log.csv", index=False)
+    # What --items gives, but smaller.
+    own = {"items": "log.csv", "log": True, "topics": 3, "blocks": 12}
+    experiments = own | {"kind": "pairs", "name": "preferences"}, own | {"kind": "replies", "max_tokens": 4}
+    study = write_yaml(Path("study.yaml"), {"formats": ["chat"], "experiments": [*experiments]})
+    run = "./sft", "./dpo", "--study", study, "--out", OUT
     assert "follow up" in submit()
     assert "Nothing to submit" in submit()
     wait_for_the_queue()
