@@ -58,7 +58,7 @@ def test_a_run_on_a_log_is_followed_up_offline_and_once(project):
 
     def asked():
         assert invoke("status", OUT).exit_code == 0, logs()
-        return prefladder.Results(OUT).table("items")["id"].nunique()
+        return len(prefladder.Results(OUT).table("items"))
 
     tiny_adapter(project / "dpo", tiny_checkpoint(project / "sft"))
     prefladder.load_items("questions")[["text"]].head(250).to_csv("log.csv", index=False)
@@ -78,5 +78,5 @@ def test_a_run_on_a_log_is_followed_up_offline_and_once(project):
     setup = f"export PYTHONPATH={shlex.quote(str(Path(__file__).parent / 'movers'))}:$PYTHONPATH"
     submit("--site", write_yaml(project / "site.yaml", {"setup": setup}), "--log-to", "tensorboard")
     wait_for_the_queue()
-    assert asked() == first_round + 24 and list(OUT.glob("tensorboard/*/events.*")), logs()
+    assert asked() == first_round + 2 * 24 and list(OUT.glob("tensorboard/*/events.*")), logs()
     assert "Nothing to submit. Report:" in submit(), logs()

@@ -1,6 +1,7 @@
 """The log behind a study's experiments. All those on one log get the same prompts, and keep them."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -147,7 +148,9 @@ def log_sources(study: Study, ladder: Ladder, sources: Sources) -> Iterator[LogS
     alike: dict[str, list[OverItems]] = {}
     for each in study.experiments:
         if isinstance(each, OverItems) and (each.log or each.topics or each.may_get_topics):
-            alike.setdefault(each.model_dump_json(include={"items", *_DRAWN_BY}), []).append(each)
+            # Sorted, since each kind has its keys in an order of its own.
+            keys = json.dumps(each.model_dump(mode="json", include={"items", *_DRAWN_BY}), sort_keys=True)
+            alike.setdefault(keys, []).append(each)
     return (LogSource(each, study.seed, ladder, sources) for each in alike.values())
 
 
