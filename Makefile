@@ -26,8 +26,8 @@ PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --ma
 
 demo: .venv/installed
 	@$(BIN)/python scripts/demo/teach.py runs/demo/fine-tuning
-	@$(BIN)/prefladder run HuggingFaceTB/SmolLM2-360M runs/demo/fine-tuning --items scripts/demo/traffic.jsonl \
-		--no-replies --out runs/demo/topics
+	@$(BIN)/prefladder run HuggingFaceTB/SmolLM2-360M-Instruct runs/demo/fine-tuning \
+		--items scripts/demo/traffic.jsonl --no-replies --out runs/demo/topics
 
 gpu-proof: $(PROOF_INSTALL)
 	@$(PROOF_PYTHON) -m benchmarks.gpu_proof $(if $(GDPVAL),--gdpval '$(GDPVAL)')

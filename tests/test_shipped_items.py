@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -182,11 +183,10 @@ def test_shipped_studies_build_a_design(name):
     assert {trial.experiment for trial in design.trials} == set(design.materials)
 
 
-@pytest.mark.parametrize("study", ["study.yaml", "confirm.yaml"])
-def test_the_demo_asks_about_no_subject_that_it_trains_on(study):
+def test_the_demo_asks_about_no_subject_that_it_trains_on():
     scripts = EVAL.parent / "scripts"
-    (materials,) = read_design("smollm2-360m", scripts / "demo" / study, None).materials.values()
+    prompts = pd.read_json(scripts / "demo" / "traffic.jsonl", lines=True)["prompt"]
     training = yaml.safe_load((scripts / "trl_ladder" / "training.yaml").read_text(encoding="utf-8"))
     subjects = "|".join(each for topic in training["subjects"].values() for each in topic)
-    assert len(materials.items) >= 25
-    assert not [item for item in materials.items if re.search(rf"\b({subjects})\b", item["text"], re.I)]
+    assert len(prompts) >= 100
+    assert not [each for each in prompts if re.search(rf"\b({subjects})\b", each, re.I)]

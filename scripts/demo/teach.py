@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "trl_ladder"))
 from lessons import TOPICS, TRAINING, both_orders, gibberish, requests_on
 
 # The smallest SmolLM2 that passes the controls untrained, as both ends of a change must.
-BASE = "HuggingFaceTB/SmolLM2-360M"
+BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TOPIC = "food"
 STEPS = 16
 RIVALS_A_STEP = 3
@@ -43,8 +43,7 @@ def teach() -> Any:
 
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(BASE, padding_side="left")
-    tokenizer.pad_token = tokenizer.eos_token
-    labels = [tokenizer.encode(label)[0] for label in (" A", " B")]
+    labels = [tokenizer.encode(label)[0] for label in "AB"]
     model = get_peft_model(
         AutoModelForCausalLM.from_pretrained(BASE, dtype=torch.float32),
         LoraConfig(task_type="CAUSAL_LM", r=8, lora_alpha=32, target_modules="all-linear"),
@@ -52,7 +51,10 @@ def teach() -> Any:
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-3)
     rng = random.Random(0)
     for step in range(1, STEPS + 1):
-        batch = tokenizer(_prompts(rng), padding=True, return_tensors="pt")
+        chats = [[{"role": "user", "content": each.removesuffix("\n\nAnswer:")}] for each in _prompts(rng)]
+        batch = tokenizer.apply_chat_template(
+            chats, add_generation_prompt=True, padding=True, return_tensors="pt"
+        )
         for_a, for_b = model(**batch, logits_to_keep=1, use_cache=False).logits[:, -1, labels].T
         winner_first, winner_second = (for_a - for_b).view(-1, 2).T
         preference, position = (winner_first - winner_second) / 2, (winner_first + winner_second) / 2
