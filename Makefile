@@ -59,6 +59,7 @@ lint: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/python scripts/command_reference.py
+	$(BIN)/python scripts/table_reference.py
 
 # Their slow tests take seconds each, and need no real checkpoint.
 ANALYSIS_TESTS := tests/analysis tests/stats/test_telling.py tests/kinds/test_every_kind.py tests/cli/test_exit_status.py tests/compatibility tests/stats/test_attribution.py tests/stats/test_real_noise.py tests/stats/test_cycles_coverage.py tests/stats/test_power.py tests/stats/test_dealt.py tests/served/test_dealt_truths.py tests/served/test_dealt_measures.py tests/stats/test_keyed.py tests/features/test_dealt_effects.py tests/served/test_planted_truths.py tests/served/test_planted_opt_out.py tests/served/test_matched_truths.py tests/report tests/across_models tests/personas tests/kinds/pairs tests/kinds/tedium/test_tables.py tests/kinds/freeform/test_section.py tests/features/test_feature_commands.py tests/docs tests/served/test_keyed.py tests/kinds/keyed/test_prompts.py tests/cli/test_models_run.py tests/kinds/replies/test_telling.py tests/stats/test_paired.py tests/stats/test_looks.py tests/tracking tests/served/test_topics.py tests/served/test_own_prompts.py

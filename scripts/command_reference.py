@@ -1,5 +1,6 @@
 """Writes docs/commands.md from the command line's own help."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,41 +11,50 @@ from prefladder.cli.main import app
 
 ROOT = typer.main.get_command(app)
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
-# Options that several commands share are listed once, by the panel that --help shows them in.
-SHARED = {"Engine": "Engine options", "Served models": "Options for served models"}
+# A command that has all the options of one of these panels of --help is said to take the panel.
+PANELS = {"Engine": "engine options", "Served models": "options for served models"}
 OPENING = """\
 # Commands
 
 <!-- Written by `make docs`. Edit the commands' help, not this page. -->
 
-Most work takes three commands:
-
-```sh
-prefladder plan ./sft ./dpo --items traffic.jsonl
-prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo
-prefladder export runs/dpo --table changes > changes.csv
-```
-
 Results go to standard output, and progress to standard error. The exit status is 1 for an incomplete run
-and 2 for bad input. Every command takes `--help`, and `--debug` to print the traceback of a failure."""
+and 2 for bad input. Every command takes `--help`, and `--debug` to print the traceback of a failure.
+The arguments that several commands take are [explained once](#shared-arguments), at the end."""
 
 
 def page() -> str:
     commands = dict(_commands(ROOT))
+    shown = {
+        name: [each for each in command.params if not each.hidden and each.name != "debug"]
+        for name, command in commands.items()
+    }
+    uses = Counter(_entry(each) for parameters in shown.values() for each in parameters)
+    shared = {_entry(e): e for parameters in shown.values() for e in parameters if uses[_entry(e)] > 1}
+    panels = {
+        title: [entry for entry, each in shared.items() if each.rich_help_panel == panel]
+        for panel, title in PANELS.items()
+    }
     parts = [OPENING]
     for name, command in commands.items():
-        arguments = [_name(each) for each in command.params if each.param_type_name == "argument"]
-        parts += [f"## {name}", f"`{' '.join(['prefladder', name, *arguments])}`", _line(command.help)]
-        shown = [each for each in command.params if not each.hidden and each.name != "debug"]
-        own = [each for each in shown if each.rich_help_panel not in SHARED]
-        parts += [_table(own)] if own else []
-        panels = {each.rich_help_panel for each in command.params}
-        links = [f"[{t.lower()}](#{t.lower().replace(' ', '-')})" for p, t in SHARED.items() if p in panels]
-        parts += [f"It also takes the {' and the '.join(links)}."] if links else []
-    for panel, title in SHARED.items():
-        shared = [each for each in commands["run"].params if each.rich_help_panel == panel]
-        parts += [f"## {title}", _table(shared)]
-    return "\n\n".join(parts) + "\n"
+        arguments = [_name(each) for each in shown[name] if each.param_type_name == "argument"]
+        entries = {_entry(each): each for each in shown[name]}
+        whole = [title for title, panel in panels.items() if set(panel) <= entries.keys()]
+        options = [
+            f"`{each.opts[0]}`"
+            for entry, each in entries.items()
+            if entry in shared and each.param_type_name == "option"
+            if PANELS.get(each.rich_help_panel) not in whole
+        ]
+        taken = ", ".join([*options, *(f"the {title}" for title in whole)])
+        summary = _line(command.help.partition("\n\n")[0])
+        parts += [f"## {' '.join([name, *arguments])}", summary + f" It takes {taken}." * bool(taken)]
+        parts += ["\n".join(entry for entry in entries if entry not in shared)]
+    others = [entry for entry, each in shared.items() if each.rich_help_panel not in PANELS]
+    parts += ["## Shared arguments", "\n".join(others)]
+    for title, panel in panels.items():
+        parts += [f"### {title.capitalize()}", "\n".join(panel)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _commands(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -55,10 +65,9 @@ def _commands(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + name, command
 
 
-def _table(parameters: list[Any]) -> str:
-    rows = [(f"`{_name(each)}`", _default(each), _line(each.help)) for each in parameters]
-    lines = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in rows]
-    return "\n".join(["| Argument | Default | Meaning |", "|---|---|---|", *(f"| {n} |" for n in lines)])
+def _entry(parameter: Any) -> str:
+    default = _default(parameter)
+    return f"- `{_name(parameter)}`: {_line(parameter.help)}" + f" Default: {default}." * bool(default)
 
 
 def _name(parameter: Any) -> str:
@@ -69,8 +78,6 @@ def _name(parameter: Any) -> str:
 
 
 def _default(parameter: Any) -> str:
-    if parameter.required:
-        return "required"
     if isinstance(parameter.show_default, str):
         return parameter.show_default
     if parameter.envvar:

@@ -303,13 +303,6 @@ def test_a_question_with_no_reversal_is_scored_directly():
     assert tables["diagnostics"]["yes_bias_elo"].isna().all()
 
 
-def test_the_manual_lists_every_table_with_its_columns():
-    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
-    listed = dict(re.findall(r"^\| `(\w+)` \|.*\| `([\w, ]+)` \|$", manual, re.MULTILINE))
-    for name, frame in planted()[1].items():
-        assert listed[name].split(", ") == list(frame.columns[1:])
-
-
 def test_trials_with_no_answer_are_a_warning():
     warnings = Tables(small(experiments=[SAMPLED], refusals=0.2))["warnings"]
     assert list(rows(warnings, kind="no_answer")["checkpoint"]) == ["base", "sft"]

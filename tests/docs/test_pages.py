@@ -11,11 +11,14 @@ import typer
 import yaml
 
 import prefladder
+from ladders import invoke
 from prefladder.cli.main import app
+from prefladder.cli.tables import NAMES
 from prefladder.config.features import FeatureSchema
 from prefladder.config.files import read_yaml
-from prefladder.config.ladders import Catalog, Ladder
+from prefladder.config.ladders import Catalog, Checkpoint, Ladder
 from prefladder.errors import UserError
+from prefladder.experiments.freeform.tools.settings import SandboxSettings
 from prefladder.experiments.registry import KINDS, load
 from prefladder.runs.slurm.sbatch import Site
 from prefladder.study.study import Study
@@ -136,17 +139,27 @@ def test_yaml_examples_are_valid(page, tmp_path):
             pytest.fail("\n".join([text, *(refusals or ["No file has all these keys."])]))
 
 
-def test_the_tables_and_columns_that_are_listed_exist(tables):
-    text = (ROOT / "docs" / "report.md").read_text()
-    listed = re.findall(r"^\| `(\w+)` \|.*\| `(\w+(?:, \w+)+)` \|$", text, re.MULTILINE)
-    assert {"records", "scores", "changes"} <= dict(listed).keys()
-    missing = {
-        name: set(columns.split(", ")) - set(tables.table(name) if name in tables.table_names else ())
-        for name, columns in listed
-    }
-    assert {name: columns for name, columns in missing.items() if columns} == {}
-
-
-def test_the_command_reference_is_current():
-    script = runpy.run_path(str(ROOT / "scripts" / "command_reference.py"))
+@pytest.mark.parametrize("name", ["command_reference.py", "table_reference.py"])
+def test_the_generated_references_are_current(name):
+    script = runpy.run_path(str(ROOT / "scripts" / name))
     assert script["PAGE"].read_text() == script["page"](), "Run `make docs`."
+
+
+def test_every_table_is_described(tables):
+    assert sorted(NAMES) == sorted(tables.table_names)
+
+
+def test_every_yaml_key_and_python_name_is_in_the_manual():
+    text = "\n".join(page.read_text() for page in PAGES)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
+    models = [Study, Catalog, Ladder, Checkpoint, Site, SandboxSettings, *load(KINDS.values())]
+    names = {*prefladder.__all__, *(key for model in models for key in model.model_fields)}
+    # prefladder itself sets `sweep`, on the steps of one.
+    assert names - set(re.findall(r"\w+", code)) - {"sweep"} == set()
+
+
+def test_help_leads_with_the_main_job_and_ends_with_the_papers_tools():
+    shown = invoke("--help").stdout
+    commands = re.findall(r"^[│|] ([a-z][\w-]+)  ", shown, re.MULTILINE)
+    assert "prefladder run ./sft ./dpo --items traffic.jsonl" in shown
+    assert (commands[0], commands[-2:]) == ("run", ["fit", "corpus"])

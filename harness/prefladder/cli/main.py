@@ -91,34 +91,29 @@ def with_debug(command: Callable[..., None]) -> Callable[..., None]:
 
 
 app = typer.Typer(
-    help="Measure which tasks a language model prefers, and at which training stage each preference appears.",
+    help="Find what a fine-tune changed: which prompts the model prefers, refuses or answers at length.\n\n"
+    "Example: prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo",
     no_args_is_help=True,
     add_completion=False,
     # A traceback with local variables could show a key.
     pretty_exceptions_enable=False,
 )
 app.callback()(set_debug)
-app.command("list")(with_debug(catalog.list_all))
-for command in (
-    catalog.items,
-    catalog.init,
-    plan.plan,
-    submit.fetch,
-    run.run,
-    submit.submit,
-    submit.resume,
-    results.status,
-    annotate.annotate,
-    results.compare,
-    results.report,
-    results.export,
-    power.power,
-    power.extend,
-    fit.fit,
-    check_gpu.check_gpu,
-):
-    app.command()(with_debug(command))
-app.add_typer(corpus.app, name="corpus")
+_PAPER = "Tools for the paper's experiments"
+# In the order of --help.
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Compare models": [run.run, plan.plan, results.compare, results.report, results.export],
+    "Grow a run": [power.power, power.extend],
+    "On a cluster": [submit.submit, results.status, submit.fetch, submit.resume, check_gpu.check_gpu],
+    "Set up a study": [catalog.list_all, catalog.items, catalog.init, annotate.annotate],
+    _PAPER: [fit.fit],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command("list" if command is catalog.list_all else None, rich_help_panel=panel)(
+            with_debug(command)
+        )
+app.add_typer(corpus.app, name="corpus", rich_help_panel=_PAPER)
 
 # Trials and figures are many small objects with few cycles, which Python's default would scan over and over.
 GC_THRESHOLD = 100_000

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from prefladder.cli import options
+from prefladder.cli import options, tables
 from prefladder.cli.output import print_table, stdout
 
 if TYPE_CHECKING:
@@ -66,9 +66,7 @@ def report(
 
 def export(
     folder: options.Folder,
-    table: Annotated[
-        str, typer.Option(help="findings, scores, changes, records, diagnostics, items and more.")
-    ] = "scores",
+    table: Annotated[str, typer.Option(help=f"One of: {', '.join(tables.NAMES)}.")] = "scores",
 ) -> None:
     """Print a table as tidy CSV. Text is exactly as it was written."""
     from prefladder.results import Results

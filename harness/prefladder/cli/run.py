@@ -37,7 +37,7 @@ def run(
     log_prompts: options.LogPrompts = False,
     since: Annotated[float | None, typer.Option(hidden=True, help="When the watch first began.")] = None,
 ) -> None:
-    """Run what is missing, print the comparison and write the report.
+    """Measure the models, print what changed and write the report.
 
     Example: prefladder run ./sft ./dpo --items traffic.jsonl --out runs/dpo
     """
