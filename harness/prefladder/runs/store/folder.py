@@ -1,4 +1,4 @@
-"""The run folder's layout. docs/run-folder.md describes each file."""
+"""The run folder's layout. docs/run-folder.md describes each part."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
