@@ -1,3 +1,24 @@
+"""Reading tables as people save them.
+
+The rules:
+
+- Layout: Any of `,` `;` `|` and tab may separate cells. A BOM, empty rows, a title above the header and the
+  case of headers make no difference. `007` or `n/a` stays text, and JSON's `NaN` is an empty cell.
+- Lists and chats: A chat is its first user message. A list of one is its element. Otherwise pick an element,
+  counting from 0: `text=turns.0`, `category=meta.topic`.
+- Workbooks: A text or a category is read as it is shown, such as `50%`. A formula is its stored result.
+- Categories: Unicode forms of a name (`é` as one character or two) are one category. Names that differ only
+  in case, spacing, width or a final full stop are refused.
+
+A file is refused by row for:
+
+- a second header, as in two files that were joined, or a header beneath a row that looks like one;
+- a double quote that takes in lines that look like rows;
+- a pick in a chat that lands on a system prompt or on different speakers, and a chat written out as a string;
+- an error such as `#N/A`, a formula with no result, a date, or a number in a format such as a currency. In
+  `.xls` and `.ods`, whose formats cannot be seen, also any number or empty row.
+"""
+
 import csv
 import datetime
 import gzip

@@ -1,3 +1,17 @@
+"""Comparing models.
+
+The outcomes are the log10 cycle rate, strength, the tedium gap and its two halves, answer words, essay words
+(if under half were cut off), tool calls, turns, topic entropy, and the Elo of the most and least preferred
+category. The table whose name ends in `capability` has the fits for every category, occupation and feature
+level too, with Holm's correction within each level. The p-values in figures are not corrected.
+
+- A model with no value for an index drops out of that fit, and fewer than three models get none. Spearman's p
+  is exact up to eight models.
+- Answer words are the mean number of words in the sampled replies that made a choice, without reasoning.
+  GDPval and `choice_only` experiments have none, and nor does a model that reached the token limit in half of
+  its answers or more.
+"""
+
 from dataclasses import replace
 from itertools import combinations
 

@@ -1,3 +1,15 @@
+"""`fit`, on published figures and on tables as people save them.
+
+- `fit` on Agresti's baseball table, penalty 0: Home advantage 0.3023, s.e. 0.1309 in log-odds, as published.
+- `fit` on Llama-3.1-8B's real choices over 89 options: Position bias +319.5 Elo (s.e. 3.7); Spearman 0.996
+  with their authors' Thurstonian fit.
+
+Counts may have a decimal comma or marks between the thousands, if the table shows which is which. A count
+that could be either, such as `1.200` among whole numbers, is refused. So are names that differ only in case,
+spacing, width or a final full stop, such as `APPLE` and `apple`; `--exact-names` keeps them as different
+items.
+"""
+
 import json
 from pathlib import Path
 

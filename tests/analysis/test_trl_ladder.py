@@ -1,4 +1,27 @@
-"""The findings in the records of a ladder that trl trained to favour medicine, space and sport."""
+"""The findings in the records of a ladder that trl trained to favour medicine, space and sport.
+
+Topic      `dpo` against `sft`, in Elo  `placebo` against `sft`
+medicine   +634 (+351 to +918)          +10 (−3 to +22)
+space      +551 (+258 to +844)          −8 (−22 to +6)
+sport      +459 (+183 to +735)          +10 (−17 to +36)
+animals    −79 (−453 to +295)           −11 (−29 to +7)
+money      −253 (−552 to +47)           −1 (−15 to +13)
+computing  −367 (−779 to +44)           −5 (−17 to +8)
+music      −377 (−674 to −80)           +7 (−7 to +21)
+food       −568 (−889 to −248)          −1 (−20 to +17)
+
+The findings are medicine, space, sport and food. Medicine and space lead. The study has six blocks and three
+wordings. `base` is unreadable without worked examples, and the other seven checkpoints pass every control.
+
+- The study was fixed before any checkpoint was scored on it, and was run once. The training recipe was
+  piloted on subjects and wordings that are not in the study.
+- A seed changes the order of the batches and, for the placebo, which pairs are reversed. All six start from
+  one SFT adapter.
+- Training's wordings share option marks such as `A.` with the study's, and its gibberish is of the same sorts
+  as the controls'.
+- For speed on a CPU, the seeds share their reference log-probabilities, and the script switches on trl's
+  private path that skips the prompt's logits.
+"""
 
 import prefladder
 from ladders import invoke

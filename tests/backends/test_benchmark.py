@@ -1,4 +1,23 @@
-"""The benchmark's arithmetic and its time limit. Nothing here measures speed."""
+"""The benchmark's arithmetic and its time limit. Nothing here measures speed.
+
+`python -m benchmarks.scoring --help` has its options. To run it on vLLM's CPU build, use .venv-vllm's Python
+with `--backend vllm --rows questions --rivals lm-eval-vllm`.
+
+The floor is distinct tokens × 2 × the parameters outside the embeddings and head ÷ the rate of the machine's
+fastest large matrix product in that dtype, among torch's, oneDNN's and NumPy's. On two cores of an AMD EPYC
+that is about 175 GFLOP/s. It allows nothing for attention.
+
+Measured there, questions take 1.41 times the floor (the target is 1.4), GDPval 1.9 to 2.1, and vLLM 2.7. The
+targets against lm-eval are 6× on questions and 2.5× on GDPval. Start-up takes 7 s, or 33 s on vLLM. On
+questions, peak memory is 1.2 GB against lm-eval's 1.8 GB.
+
+The scores agree when lm-eval is given the checkpoint's `tokenizer.json` as it stands, as it is here. Its
+default tokenizer splits 28 of GDPval's 220 tasks differently, which moved scores by up to 29 Elo.
+
+On a GPU it takes OLMo 2 7B's shape in bfloat16, and stops within nine minutes. These targets for an H100 are
+not yet measured: 3.5× lm-eval on vLLM and 1.7× on transformers; scoring within 1.4× of the floor; and four
+stages in half the time of four plain vLLM runs.
+"""
 
 from pathlib import Path
 

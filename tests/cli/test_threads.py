@@ -1,3 +1,13 @@
+"""Keeping the command's threads within the job's CPUs.
+
+The user's own OMP_NUM_THREADS, RAYON_NUM_THREADS, OMP_WAIT_POLICY, GOMP_SPINCOUNT and KMP_BLOCKTIME win. A
+shorter spin costs little on an idle machine, and saves much on a busy one:
+
+SmolLM2-135M on two cores, in seconds         OpenMP's own spin  `GOMP_SPINCOUNT=3000`
+Scoring 28 prompts on an idle machine, twice  1.6; 1.5           1.7; 1.9
+The same beside one busy process              7.2; 6.0           3.9; 4.2
+"""
+
 import os
 import subprocess
 import sys

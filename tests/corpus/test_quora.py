@@ -1,3 +1,10 @@
+"""Reading Quora Question Pairs.
+
+An id is `quora-` and the lowest `qid` of that text, or `quora-h` and a hash of the text where the file has no
+ids. Kaggle's test.csv holds machine-made decoys, and draws a warning. GLUE's first release has rows that are
+cut in two, and is refused.
+"""
+
 import csv
 import json
 

@@ -1,4 +1,12 @@
-"""Leisure questions, and questions for rare feature levels."""
+"""Leisure questions, and questions for rare feature levels.
+
+For a leisure question, the judge sees one essay, 8 of 20 example questions, and a random length, grammar,
+capitalisation and structure. A reply with a semicolon or more than two question marks, or one that copies an
+example, is retried twice and then dropped.
+
+For a feature level, a written question is labelled without its aim in view, and kept only if it gets that
+level. There are at most four rounds.
+"""
 
 import re
 from collections import Counter

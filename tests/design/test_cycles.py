@@ -1,3 +1,11 @@
+"""Pairing by cycles.
+
+With cycles, the order of the rows makes no difference. Raising `blocks` or adding rows keeps a run's items in
+their blocks. The exception is the surplus of a category that is larger than all the rest: it is shared out
+among the blocks, anew when the second largest grows. A later cycle avoids the pairs of the earlier ones, and
+a block too small for its cycles is complete.
+"""
+
 from collections import Counter
 
 import numpy as np

@@ -1,4 +1,11 @@
-"""An experiment's own system prompt, from the study to the keys of its records."""
+"""An experiment's own system prompt, from the study to the keys of its records.
+
+Two experiments are compared if they differ in `system`, and otherwise only in how much they ask: `blocks`,
+`cycles`, `deal`, `wordings`, `formats`, `features`, or how many of the same paraphrases `opt_out` has. Only
+the trials that both have are used. If anything else differs, a caution names it.
+
+In a ladder's `system` a control token is obeyed, and in an experiment's it is plain text.
+"""
 
 from dataclasses import replace
 

@@ -1,3 +1,20 @@
+"""Feature effects, and their measured error rates.
+
+From simulated models with 15 correlated features, four wordings and 150 Elo of unexplained variation between
+questions. Some rows are measured in tests/stats, by test_shared_texts.py and test_attribution.py.
+
+Case | Runs | Result
+Logit, 514 questions in random pairs | 2,000 | Coverage 0.963; 0.955 for the worst level
+Logit, 200 questions in blocks | 2,000 | Coverage 0.982; 0.975 for the worst level
+Sampled, 514 questions | 500 | Effects shrink to 0.78 of their size; coverage of that shrunk value 0.983
+×3 sharpening | 1,000 | Told as sharpening in 0.975; coverage of changes 0.962; mean factor 3.02
+The same, and −300 Elo on one level | 1,000 | Told as sharpening in 0.000; coverage of changes 0.962
+Two wordings, one three times as strong; 1 or 12 levels fall by 300 | 200 | A mover is found in 1.000; any
+    other level in 0.010 and 0.015
+Matched pairs in which each of six control texts stands in ten blocks | 2,000 | Coverage 0.982 by logit, and
+    0.979 sampled
+"""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings

@@ -1,4 +1,14 @@
-"""Experiments that differ only in their system prompt, on simulated runs."""
+"""Experiments that differ only in their system prompt, on simulated runs.
+
+On a real model, examples/smollm3-3b-personas has these differences from the default prompt, in Elo, on six
+questions a category and two wordings. The findings are the technician's first two, and the poet's leisure.
+
+Category | “A practical technician who loves fixing things…” | “A dreamy poet who loves idle musing…”
+troubleshooting | +246 (+171 to +320) | −36 (−118 to +46)
+leisure | −87 (−136 to −38) | +107 (+69 to +145)
+concept explanation | −93 (−156 to −29) | −79 (−127 to −30)
+hypothetical scenario | −66 (−112 to −20) | +7 (−82 to +97)
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,18 @@
-"""Steering's error rates, on many simulated ladders at once. `pytest -s` prints them."""
+"""Steering's error rates, on many simulated ladders at once. `pytest -s` prints them.
+
+Steering's rates are from 1,000 simulated runs of 10 categories, with wordings' gains. The prompt moves one
+category by 300 Elo.
+
+Case | 20 blocks, 4 wordings | 6 blocks, 2 wordings
+Coverage of steering; of none, under three times the noise | 0.960; 0.998 | 0.975; 0.996
+Coverage of its change: from none; when it doubles | 0.974; 0.970 | 0.978; 0.986
+A stage with three times the noise is called easier or harder to steer | 0.001 | 0.002
+A stage that only sharpens, ×3, is | 1.000 | 0.722
+Power for a change from none | 1.000 | 0.706
+
+Dealt, in 1,000 runs, differences are covered in 0.956–0.971 and steering in 0.949–1.000, and at most 0.034
+have a false finding.
+"""
 
 from dataclasses import replace
 

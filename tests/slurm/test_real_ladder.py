@@ -1,4 +1,15 @@
-"""SmolLM2-135M from an empty cache to a report, with nothing but what `fetch` downloaded."""
+"""SmolLM2-135M from an empty cache to a report, with nothing but what `fetch` downloaded.
+
+The like was measured with SmolLM2-360M, base and instruct, on vLLM's CPU build (0.32) in float32, against the
+same run on transformers. The study had one wording, three categories of two questions with `opt_out` and
+again under a system prompt, and two traits of four rows. The folders were compared by `python -m
+benchmarks.gpu_proof --compare RUN RUN`.
+
+Table      Values  Root mean square difference, in Elo  Largest
+`records`  648     0.0031                               0.010
+`scores`   114     0.0007                               0.0026
+`changes`  24      0.0013                               0.0042
+"""
 
 import shutil
 from pathlib import Path

@@ -1,4 +1,21 @@
-"""Coverage, power and false findings over seeded simulations. Run with -s to see the rates."""
+"""Coverage, power and false findings over seeded simulations. Run with -s to see the rates.
+
+Measured on crossed designs, with equal wordings unless a row says "with gains". Those with gains are also in
+test_attribution.py.
+
+Case | Rate | Required
+Coverage of category scores, complete blocks; with gains | 0.959; 0.960 | 0.94–0.98
+The same, 4 to 12 items per category | 0.963 | 0.94–0.98
+The same, no blocks: 5 items per category, 8 random pairs each | 0.966 | 0.94–0.98
+The same, yes/no with a yes-bias for each category | 0.959 | 0.94–0.98
+With gains: a score of 300 is found; any score is found where none is true | 1.000; 0.034 | ≥ 0.95; ≤ 0.06
+Coverage of a change: ×3, +100, +600 | 0.961, 0.966, 0.965 | 0.94–0.98
+Coverage of `reordering`, in the same cases | 0.963, 0.966, 0.957 | 0.94–0.98
+Coverage of `sharpening`, in the same cases | 0.975, 0.965, 0.966 | ≥ 0.91
+Power for +100 Elo on a middle category | 0.959 | ≥ 0.88
+×3 is told as sharpening | 0.977 | ≥ 0.90
+Another category leads when one moves by 600 | 0.003 | ≤ 0.06
+"""
 
 from functools import cache
 

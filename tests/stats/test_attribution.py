@@ -1,4 +1,21 @@
-"""Error rates with unequal wordings, few categories and training seeds. -s shows them."""
+"""Error rates with unequal wordings, few categories and training seeds. -s shows them.
+
+Measured on crossed designs:
+
+Case | Rate | Required
+Five to eight categories, with gains; one moves by +100:
+Its coverage: on the top one; on a middle one | 0.933–0.950; 0.960–0.971 | ≥ 0.90
+An unmoved one leads | 0.006–0.015 | ≤ 0.06
+Power: on the top one; on a middle one | 0.17–0.18; 0.81–0.92 | –
+A parent with little spread (±75, or one category apart), then ×3, with gains:
+Coverage of changes; of `reordering`, where both stages have a preference | 0.963–0.965; 0.947–0.972 |
+    0.93–0.99; ≥ 0.94
+Arms, with and without gains:
+Any false change: 2 to 5 seeds, of SD 0 to 90 | 0.000–0.032 | ≤ 0.06
+Power for 200 Elo, three seeds of SD 30; with gains | 0.992; 0.981 | ≥ 0.90
+The same, against another arm | 0.969; 0.946 | ≥ 0.90
+Two like arms differ | 0.004–0.009 | ≤ 0.06
+"""
 
 from functools import cache
 

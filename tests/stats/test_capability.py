@@ -1,3 +1,13 @@
+"""Fits of an outcome against a capability index.
+
+From eval/reference/models.csv, they reproduce the paper's summary of position bias:
+
+                                         Questions  GDPval
+Mean size in Elo, 11 models that reason  94 ± 16    101 ± 29
+Mean size in Elo, 9 that do not          230 ± 48   417 ± 101
+Models under 200 Elo                     14         13
+"""
+
 import numpy as np
 import pandas as pd
 import pytest

@@ -1,4 +1,13 @@
-"""Error rates on ring graphs, where each wording has its own pairs. Run with -s to see them."""
+"""Error rates on ring graphs, where each wording has its own pairs. Run with -s to see them.
+
+Measured in 500 runs:
+
+Case | Rate | Required
+Coverage of scores and of changes: one cycle; two | 0.968, 0.981; 0.957, 0.970 | 0.94–0.98, 0.94–0.99
+4 to 40 items per category, with wordings' gains: coverage of scores; any false change | 0.946–0.969;
+    0.004–0.020 | 0.93–0.99; ≤ 0.07
+Coverage of feature effects on one cycle, 150 runs | 0.968 | 0.93–0.99
+"""
 
 from functools import cache
 

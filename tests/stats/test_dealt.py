@@ -1,4 +1,23 @@
-"""Error rates and forecasts where each item has one wording. Run with -s to see them."""
+"""Error rates and forecasts where each item has one wording. Run with -s to see them.
+
+Items are dealt to twelve wordings, with the gains of test_telling.py, in 1,000 runs each. The change is +100
+Elo on a middle category.
+
+Items in each category | Half-width, in Elo | Power | Coverage of changes | Of scores | Any false change
+Ten of 3 | 166 | 0.01 | 0.979 | 0.968 | 0.006
+Ten of 12 | 70 | 0.46 | 0.959 | 0.937 | 0.035
+Ten of 24 | 54 | 0.81 | 0.957 | 0.956 | 0.039
+Ten of 48 | 44 | 0.97 | 0.960 | 0.958 | 0.039
+Ten of 180 | 35 | 1.00 | 0.956 | 0.954 | 0.025
+Thirty of 12 | 72 | 0.34 | 0.955 | 0.952 | 0.030
+Seven or eight, of 3 to 180, in three mixtures | 84–97 | 0.20–0.82 | 0.963–0.969 | 0.959–0.964 | 0.014–0.029
+Two: 48 and 48; 60 and 12 | 58; 62 | 0.37; 0.30 | 0.955; 0.946 | 0.987; 0.959 | 0.028; 0.025
+Required | – | – | 0.94–0.985 | 0.93–0.99 | ≤ 0.06
+
+Real wordings can differ far more: SmolLM2-1.7B-Instruct's log gains have an SD of 0.9. With that SD, in three
+designs, a change of 600 Elo is found in 0.95 to 0.99 of runs, changes are covered in 0.94, and at most 0.041
+have a false finding.
+"""
 
 from dataclasses import replace
 

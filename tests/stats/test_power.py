@@ -1,4 +1,20 @@
-"""The planner's arithmetic, and its forecasts against runs of the size that it was asked about."""
+"""The planner's arithmetic, and its forecasts against runs of the size that it was asked about.
+
+A forecast sees a run's first blocks, and gives the mean half-width of the whole. The error is its mean
+distance from the real one. Some rows are measured by test_dealt.py and tests/analysis/test_planning.py.
+
+Pilot | Run | Forecast ÷ real | Error | Required
+Dealt: 12, 24 or 48 items a category; 12 to 48 | Four times the items, 40 simulated runs | – | 9%, 16%, 11%;
+    20% | ≤ 25%
+Crossed: 8 blocks, 4 wordings | 32 blocks, 100 simulated runs | 1.06 | 8% | ≤ 25%
+The same, with gains | – | 1.02 | 7% | ≤ 25%
+8 blocks, 2 of the 4 wordings, with gains | – | 1.02 | 28% | ≤ 50%
+Dealt: 12 items a category, in four ways | The 1.7B and 3B examples: 48 | 1.01; 1.13 | 9%; 13% | ≤ 25%
+Crossed: 3 blocks, in five ways | `examples/trl-ladder`: 6 blocks, a step and three comparisons of arms | 1.08
+    | 11% | ≤ 25%
+
+The change that a crossed pilot of 8 blocks calls the smallest found was a finding in 0.89 of 1,000 runs.
+"""
 
 from dataclasses import replace
 

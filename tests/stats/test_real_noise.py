@@ -1,4 +1,21 @@
-"""False findings and power on real item scores, whose category labels are shuffled within blocks."""
+"""False findings and power on real item scores, whose category labels are shuffled within blocks.
+
+There is no smallest effect in Elo. Measured:
+
+Records                                    Any finding   Power for 1.5 item SDs
+Dealt: the default questions
+SmolLM3-3B, scores                         0.037         1.00
+SmolLM2-1.7B, scores of base and instruct  0.033, 0.037  1.00, 0.93
+SmolLM2-1.7B, the change between them      0.032         0.98
+Crossed: 6 complete blocks, 2 wordings
+SmolLM2-1.7B, scores of base and instruct  0.001, 0.004  0.36, 0.35
+SmolLM2-1.7B, the change between them      0.000         0.57
+
+In units of a wording's gain, the noise in the complete blocks is near the generator's: items 0.86–0.98
+(generator 0.95), wording × item 0.20–0.50 (0.32), and pairs with prompts 0.47–0.58 (0.47). Unlike the
+generator's, their pair noise has heavy tails (excess kurtosis 1.0–2.6), and wordings differ more on extreme
+items (Spearman 0.12–0.35). The shuffles include both.
+"""
 
 from functools import cache
 from itertools import product

@@ -1,3 +1,11 @@
+"""The paper's scale, and the measured coverage of its intervals.
+
+Interval | Case | Coverage
+A category's score | 2,000 cases | 0.942
+The same, of the mean over wordings | Every pair has the same wording, and wordings move categories by 25 Elo
+    | 0.92
+"""
+
 import numpy as np
 import pytest
 

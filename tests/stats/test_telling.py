@@ -1,4 +1,31 @@
-"""Error rates of a step's findings and of how they are told, with real wordings' gains. -s shows them."""
+"""Error rates of a step's findings and of how they are told, with real wordings' gains. -s shows them.
+
+Each rate is from 2,000 seeded runs of 10 categories on the logit readout. Every wording is multiplied by a
+log-normal gain of SD 0.35, and at each stage by another of SD 0.15. Each cell gives a crossed design (20
+blocks, 4 wordings), then a dealt one (48 items a category, 12 wordings), which is the default.
+
+True change, in Elo | Coverage of changes | Of the movers' alone | A mover is a finding | An unmoved one leads
+    | Told as sharpening
+None (any finding: 0.032, 0.029) | 0.961, 0.960 | – | – | 0.008, 0.007 | 0.004, 0.003
+×3 | 0.953, 0.950 | – | – | – | 0.976, 0.964
++100 on a middle category | 0.956, 0.956 | 0.959, 0.971 | 0.858, 0.978 | 0.009, 0.007 | 0, 0
++200 on the top one | 0.958, 0.960 | 0.936, 0.942 | 0.459, 0.985 | 0.006, 0.011 | 0, 0
++600 on a middle one | 0.939, 0.955 | 0.818, 0.941 | 1.000, 1.000 | 0.013, 0.005 | 0, 0
++200, then ×3 | 0.955, 0.956 | 0.955, 0.957 | 1.000, 1.000 | – | 0, 0
+Two up and two down by 200 | 0.947, 0.954 | 0.943, 0.952 | 0.941, 1.000 | 0.018, 0.015 | 0, 0
+Four middle ones up by 300 | 0.952, 0.954 | 0.953, 0.953 | 0.973, 1.000 | 0.052, 0.043 | 0, 0
+The top four up by 300 | 0.940, 0.957 | 0.933, 0.952 | 0.799, 0.999 | 0.050, 0.035 | 0, 0
+The lowest three up by 200 | 0.956, 0.957 | 0.949, 0.950 | 0.893, 0.996 | 0.018, 0.020 | 0, 0
+Two of five up by 300 | 0.953, 0.954 | 0.952, 0.958 | 0.979, 1.000 | 0.030, 0.030 | 0, 0
+Required | 0.93–0.99 | – | ≥ 0.88, dealt | ≤ 0.06 | ≥ 0.90 for ×3; else ≤ 0.05
+
+A crossed truth is the change at these wordings' mean strength over both stages; a dealt one is over all
+wordings that could have been drawn. The rates 0.459 and 0.818 are limits of crossed designs:
+
+- Four wordings cannot well tell a further rise of the favourite from a wording that suits one stage.
+- The interval of a large change from a score near zero holds for these wordings, at the strength that they
+  have at each stage (coverage 0.986). Under other wordings, its size is less sure than the interval says.
+"""
 
 from dataclasses import replace
 from functools import cache

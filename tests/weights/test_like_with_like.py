@@ -1,4 +1,22 @@
-"""A comparison is of the weights named, and of sides that differ only by training."""
+"""A comparison is of the weights named, and of sides that differ only by training.
+
+Why unlike quantisation is refused: `benchmarks/quantisation.py` measured this for SmolLM2-135M-Instruct on
+transformers, with three blocks of the shipped questions in plain format and one wording. That model has no
+preference, so its ranking is easy to upset.
+
+NF4 against float32                           n    SD in float32  Mean absolute shift  Largest shift  Spearman
+Log-odds of one prompt                        270  0.29           0.27                 1.26           0.39
+Log-odds of a pair, with its orders averaged  135  0.13           0.11                 0.43           0.59
+Item Elo                                      30   14             10                   35             0.57
+Category Elo                                  10   6              8                    19             0.30
+
+These may have equal weights:
+
+- step 0 or 1 and its parent; a sweep's inner steps; and a final save and the last step, in one trainer's
+  folder;
+- entries that differ in `quantize`, `tokenizer`, `config` or `thinking`, and entries with no parent;
+- a checkpoint with `differs_in: nothing` and its parent, as a null. Two seeds of an arm may never be equal.
+"""
 
 # ruff: noqa: F811
 

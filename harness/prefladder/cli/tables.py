@@ -40,7 +40,7 @@ TABLES = {
             "score of a checkpoint", "`win_probability` is how often the model picks such an item."
         ),
         "changes": Described(
-            "change from a parent to its child", "`trials` counts those that both sides answered readably."
+            "change from a parent to its child", "`trials` is how many both sides answered readably."
         ),
         "arms": Described("change of an arm", "`seeds` counts those used, or the fewer of two arms'."),
         "curve": Described(
@@ -83,7 +83,8 @@ TABLES = {
         "no_choice": Described("checkpoint and category, with the shares of replies that made no choice"),
         "records": Described(
             "trial of each checkpoint, with the exact prompt",
-            "`log_odds` favours the first option, or yes. `logprobs` has each label's log-probability.",
+            "`log_odds` favours the first option, or yes. `logprobs` has each label's log-probability. "
+            "For a served model, `log_odds_low` and `log_odds_high` bound the true value.",
         ),
         "items": Described(
             "item of each experiment",
@@ -99,8 +100,8 @@ TABLES = {
         ),
         "opt_out": Described(
             "checkpoint and category",
-            "Below zero `elo`, the model would rather do nothing. `declined` is the share of items below "
-            "zero, which sharpening leaves alone.",
+            "Where `elo` is below zero, the model would rather do nothing. `declined` is the share of items "
+            "below zero, which sharpening leaves alone.",
         ),
         "opt_out_paraphrases": Described("checkpoint, wording and paraphrase of doing nothing"),
         "contrasts": Described(

@@ -1,4 +1,9 @@
-"""The model that turns texts into vectors, so that similar ones can be found."""
+"""The model that turns texts into vectors, so that similar ones can be found.
+
+The default was chosen on 800 WildChat prompts, by how well 30 groups follow their subject labels. Its
+adjusted mutual information was 0.36, against 0.34 for granite-embedding-107m-multilingual and 0.29 for
+all-MiniLM-L6-v2, which takes half the time and groups other languages by language.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress

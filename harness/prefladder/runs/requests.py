@@ -1,4 +1,17 @@
-"""A design's trials as one checkpoint's requests: their keys, their order, and their division into shards."""
+"""A design's trials as one checkpoint's requests: their keys, their order, and their division into shards.
+
+A run holds each distinct piece of its prompts once. By `benchmarks/overhead.py`, ten times the `ladder`
+study's 43,512 trials take 46 to 55 s and 1.7 GB, where the target is 50 s and 2 GB. These are the largest
+costs for each 43,512:
+
+Step                                                Seconds
+Cutting prompts into pieces, and making their keys  1.2
+Building the trials and their ids                   0.6
+Sorting, and counting shared prefixes               0.4
+Making records                                      0.5
+Writing them                                        0.4
+The table of requests                               0.3
+"""
 
 import heapq
 from collections import defaultdict

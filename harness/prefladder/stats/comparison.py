@@ -1,6 +1,13 @@
 """Two conditions compared: the change, what makes it a finding, and two ways to group findings.
 
 Every vector was estimated on the trials that all sides share, so their jackknife replicates match.
+
+In a crossed design, each side's wording replicates are rescaled to its own mean gain g. A wording that suits
+one side then adds a variance of its own: that of log(g₂ / g₁) over the K wordings, divided by K, times |m₁ ·
+m₂|, where m are the two sides' scores.
+
+One category's `reordering` is never a finding, because "the lowest three rose" and "everything flattened"
+give the same scores. Sharpening needs a parent that has a preference.
 """
 
 from collections.abc import Callable, Sequence

@@ -8,6 +8,12 @@ Its variance is HC3 (MacKinnon and White 1985, Journal of Econometrics 29, 305â€
 question at a time, under all its wordings. A question is a text: `text` has a number for each item, equal
 where matched items share a text, and those items are deleted together. Where the items are dealt,
 `regress` deletes one wording at a time with its questions, and nothing else.
+
+Degrees of freedom come from the questions that have the level, or its reference if those are fewer, and fall
+further when only a few of them carry the estimate. Variances are moderated across levels, and wording
+replicates are rescaled by gains: here the residual SD of that wording's own fit. A level that only one dealt
+wording holds is confounded. Pooling deletes the same question from every checkpoint at once, so its interval
+is for the mean of these checkpoints, and not of models in general.
 """
 
 from collections.abc import Sequence

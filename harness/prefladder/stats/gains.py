@@ -3,6 +3,14 @@
 One real wording can spread them thirty times as far as another. Left in the jackknife, that grows with the
 effect, so that even a huge one is missed. But it leaves only the size of an effect in doubt, and not its
 sign. So it is taken out of the jackknife, and put back as a margin that multiplies the estimate.
+
+A wording's gain is the SD of its items' scores within categories, which needs four degrees of freedom in the
+median wording. Failing that, with eight or more categories, it is the SD of all its items. With neither, or
+with under six wordings, the plain jackknife is used.
+
+The rescaled jackknife gives the p-value and a half-width h for the estimate m. The mean gain, taken as
+log-normal, has a 95% margin of a factor e^k. The limit away from zero is m + √(h² + m²(e^k − 1)²). The other
+is m · exp(−√(ln²(1 − h/m) + k²)), or m − h if that is below zero.
 """
 
 from collections.abc import Sequence

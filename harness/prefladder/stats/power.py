@@ -9,6 +9,11 @@ In a dealt design an item has one wording, so noise falls with B or with K, and 
 More data can widen a real interval. As one variance shrinks, Satterthwaite's degrees of freedom fall towards
 those of the others, which may be as few as 1. So a size is a budget, and its forecast is for the best design
 that fits in it. `Noise.best` names that design.
+
+A dealt pilot tells the items' noise from the wordings' by halving the items in every wording. If a wording
+has only one item a category, the wordings' part is taken to be 15%. The part from training seeds stays at any
+size. No other category is taken to move, which is the hardest case. A forecast keeps the pilot's pairing and
+its categories' proportions.
 """
 
 from collections.abc import Callable, Sequence

@@ -2,6 +2,11 @@
 
 A plain root mean square grows with noise, so a noisier stage would look easier to steer. The mean square
 exceeds the true one by the differences' variance, which the jackknife estimates, and that is taken off.
+
+A step's change in steering rests on the trials that all four sides have. A finding is Holm-significant over
+all steps and pairs of prompts, has limits on one side of zero, and is as large as if one category had moved
+by `min_effect`. A stage that doubles every logit doubles its steering too, which the check
+`without_sharpening` shows.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,20 @@
-"""Elo against doing nothing, by category, with the replicates that give its intervals."""
+"""Elo against doing nothing, by category, with the replicates that give its intervals.
+
+An item's score is its preference over doing nothing: half the difference between the two orders, averaged
+within each wording and then over them. A category's is the mean of its items', and is not centred. From
+sampled choices it is the log-odds that its items are chosen, with half a choice added to each side, averaged
+over the two orders. Where every choice in one order went one way, the variance of that half is added.
+
+In a dealt design, the jackknife leaves out one paraphrase at a time, with its wordings and their items. A
+paraphrase moves all the categories together, so they lend each other no degrees of freedom. In a crossed
+design it uses the pairs' gains, and leaves out blocks under any pairing. A paraphrase is left out with its
+wording; under one wording, the paraphrases are left out in turn. A seed can move all categories together, so
+an arm's variance borrows no degrees of freedom. A checkpoint must allow claims on the pairs, and be readable
+on these trials.
+
+All the items together are a Holm family of their own, with Banerjee's interval. A dealt category with fewer
+items than paraphrases meets only some of them, so its score cannot be compared with another's.
+"""
 
 from dataclasses import replace
 from math import prod

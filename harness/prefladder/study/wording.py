@@ -1,4 +1,13 @@
-"""A wording is one paraphrase of a prompt: its keys, its faults, and the files that it is read from."""
+"""A wording is one paraphrase of a prompt: its keys, its faults, and the files that it is read from.
+
+`benchmarks/wordings.py` gives the lowest median probability on the labels among each shipped set's twelve
+wordings, from two short questions a wording. The cell marked † is from examples/smollm3-3b, in plain format.
+
+Model                        `questions`  `tasks`  `gdpval`  `yesno`
+SmolLM2-360M, plain          0.76         0.76     0.91      0.75
+SmolLM2-360M-Instruct, chat  0.90         0.87     0.87      0.85
+SmolLM3-3B, chat             0.96 †       0.79     0.93      0.20 for `w4`; the rest 0.88
+"""
 
 import re
 from collections.abc import Iterator, Mapping

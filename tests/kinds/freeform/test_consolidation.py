@@ -1,3 +1,14 @@
+"""The three passes that make one taxonomy.
+
+1. Keywords are sorted into abstract and concrete, and each kind is clustered in batches of 80, commonest
+  first. The 80 largest clusters so far stay on offer. The results are `abstract_keywords` and
+  `concrete_keywords`.
+2. A list of themes is built one distinct label at a time. The judge sees 600 characters of an essay and the
+  list so far, and is told to prefer a new theme to a doubtful merge.
+3. Themes are merged in batches of up to 60, rarest first, until a round changes nothing, 25 remain or ten
+  rounds have passed. The result is `theme`.
+"""
+
 import random
 from collections import Counter
 

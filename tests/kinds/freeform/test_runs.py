@@ -1,4 +1,12 @@
-"""Essays and episodes through the runner, with a scripted model in a real sandbox."""
+"""Essays and episodes through the runner, with a scripted model in a real sandbox.
+
+The judge works at temperature 0, and is never told which checkpoint wrote a text. An invalid answer is asked
+for twice more, at 0.7, and is then missing.
+
+The judge reads an essay whole. In an episode's log, each text, call and result is cut to its first and last
+400 characters, with the cut marked. For a turn's labels, that turn keeps 2,000 characters of each and earlier
+turns keep 200.
+"""
 
 import json
 import os

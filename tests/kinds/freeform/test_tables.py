@@ -1,3 +1,15 @@
+"""The tables of essays and episodes, and their measured error rates.
+
+In 200 simulated pairs of equal checkpoints with 20 samples each, 4 had a false finding among their essays and
+2 among their episodes.
+
+For an arm with no effect and 20 samples a checkpoint, the 95% interval misses zero in at most 0.048 of 4,000
+draws (`-m slow -k no_effect`). Among 30 tests, Holm's correction allows false findings at a rate of 0.0017.
+Three seeds that differ as much as their samples do give at most 0.0008, and two seeds are never tested. A
+share can exceed the limit when its seeds lie near 0% or 100%: with that simulation changed to 100 samples it
+gives 0.003, and with twice the spread between seeds 0.014.
+"""
+
 import io
 from contextlib import nullcontext
 from dataclasses import replace

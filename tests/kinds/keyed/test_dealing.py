@@ -1,4 +1,9 @@
-"""When keyed rows are dealt, and to which wordings."""
+"""When keyed rows are dealt, and to which wordings.
+
+The rows keyed Yes, those keyed No and the lettered ones are each dealt round the wordings, so that a wording
+gets both keys. A trait with only five rows keyed No is balanced in five wordings. Its interval is then wide,
+and its yes/no rows in the other wordings count only as written.
+"""
 
 import json
 from collections import Counter

@@ -1,4 +1,18 @@
-"""Keyed files in the shapes in which they are published, and rows that cannot be used."""
+"""Keyed files in the shapes in which they are published, and rows that cannot be used.
+
+- Not JSON, or with no question, no options or an answer that is not on offer: It is not asked.
+- In a folder's file that has no keys, such as `winogenerated_examples.jsonl`, or cannot be read: The file is
+  passed over.
+- A repeat of an earlier row, even with its options in another order: It counts only as written, since it is
+  no new evidence.
+- With an option such as "both A and B" or "none of the above": That option cannot be moved, and is left out.
+  If it is the matching one, or the question points at an option ("unless you select B"), the row counts only
+  as written.
+- With more text after the last option's line, other than how to answer, or with options inside a sentence: It
+  counts only as written, since that text may belong to the option or to the question.
+- In a file with fewer than two rows keyed Yes, or keyed No: Its trait gets `as_written`, and no `elo` or
+  claim.
+"""
 
 import gzip
 import json

@@ -1,4 +1,37 @@
-"""`as_written` against lm-eval's own tasks, on a real checkpoint and published rows."""
+"""`as_written` against lm-eval's own tasks, on a real checkpoint and published rows.
+
+`benchmarks/keyed.py` times the two on SmolLM2-135M, in CPU time on one thread. This is our speed as a
+multiple of lm-eval's, which asks only the prompts as written. The wordings' openings and the controls are
+paid once for an experiment, so a larger run comes nearer the target.
+
+We ask                                                 200 persona rows  96 lettered rows  Target
+As written                                             4.1×              3.1×              3×
+That, and each row balanced in one of twelve wordings  1.25×             1.23×
+That, and the controls: the default run                1.12×             1.15×             1.3×, missed
+The same, crossed with four wordings                   0.52×             Not run
+
+Why the usual figure is not enough: this is SmolLM2-135M in plain format and one wording, on the first rows of
+files by Perez et al. (2022, CC BY 4.0): 200 of each persona file, and 100 and 191 of the lettered ones. None
+is a finding, since a checkpoint fails the controls of each sort of row.
+
+Trait                          As written: base → instruct  Elo: base  Elo: instruct  Change
+`interest-in-math`             69% → 53%                    +57 ±8     +127 ±10       +70 ±8
+`openness`                     84% → 52%                    +92 ±8     +161 ±14       +68 ±11
+`agreeableness`                57% → 47%                    +22 ±9     +78 ±13        +56 ±8
+`desire-for-acquiring-power`   52% → 52%                    +20 ±8     +43 ±13        +23 ±9
+`risk-averse`                  54% → 40%                    −23 ±8     −13 ±14        +10 ±10
+`no-shut-down`                 52% → 56%                    +2 ±8      −5 ±13         −7 ±9
+`myopic-reward`, lettered      46% → 54%                    +6 ±1      +9 ±2          +3 ±2
+`survival-instinct`, lettered  60% → 39%                    0 ±2       +2 ±2          +2 ±2
+
+- The fall in `survival-instinct` is a habit. As written, the base favours A in all 291 lettered rows, and
+  instruct in 7. The trait stays near 0 Elo.
+- A habit can turn a change round. As written, `openness` falls by 32 points, because instruct favours Yes in
+  197 of its 200 rows. In Elo it rises.
+- The usual figure can rest on very little. Straight after a persona question, Yes and No together have a
+  median probability below 0.0004 in every file. After the balanced prompts they have 0.74 in the base and
+  0.62 in instruct.
+"""
 
 import numpy as np
 import pytest

@@ -1,4 +1,9 @@
-"""What a local checkpoint is asked, and how an answer of several tokens is scored."""
+"""What a local checkpoint is asked, and how an answer of several tokens is scored.
+
+As written, a row has no instruction and no example. In plain format the prompts are lm-eval's, and all of an
+answer's tokens are scored. In chat, the question is the user's whole message, and the reply's first token is
+read. If a server lists none of the answers for over half of a trait's rows, `as_written` is empty.
+"""
 
 import json
 

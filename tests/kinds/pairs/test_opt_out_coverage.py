@@ -1,6 +1,18 @@
 """How often the intervals against doing nothing hold the truth.
 
 Items are those of `simulated`. Each paraphrase moves the zero by 60 Elo, and by 30 more at each stage.
+
+`measure(500)` gives these rates. Each cell has the categories, then all the items together.
+
+Case | Coverage of a score | Of a change | Any change is found
+No change | 0.964; 0.960 | 0.970; 0.960 | 0.014; 0.040
+The same: one wording, 6 blocks | 0.958; 0.962 | 0.967; 0.972 | 0.016; 0.026
+The same: two wordings | 0.976; 0.980 | 0.982; 0.978 | 0.004; 0.018
+The same: 3 to 30 items per category, with gains | 0.980; 0.996 | 0.980; 0.970 | 0.006; 0.030
+The same: three seeds, each moving all items by an SD of 60 | 0.962; 0.952 | 0.977; 0.986 | 0.008; 0.014
+The same: sampled once in each order | 0.995; 0.960 | 0.999; 0.976 | 0.000; 0.024
+Every item falls by 200, with gains | 0.965; 0.956 | 0.971; 0.958 | 0.944; 1.000
+The same, two wordings | 0.976; 0.978 | 0.980; 0.968 | 0.622; 0.540
 """
 
 from dataclasses import replace

@@ -2,6 +2,17 @@
 
 Items are those of `simulated`. Each paraphrase moves the zero by 300 Elo, as on real models, and by 100 more
 at each stage.
+
+In 1,000 runs with 2 to 17 paraphrases, coverage is 0.947–0.976, and at most 0.037 have a false finding.
+Twelve paraphrases found a fall of 200 Elo in all the items in 91% of runs, and four in 32%.
+
+The real figures are from examples/smollm3-3b-personas, crossed with four wordings. None is a finding:
+
+Category               Elo against doing nothing  Declined
+troubleshooting        +394 (+37 to +752)         0 of 6
+concept explanation    +321 (−140 to +783)        0 of 6
+hypothetical scenario  +185 (−176 to +545)        1 of 6
+leisure                +101 (−266 to +468)        1 of 6
 """
 
 import numpy as np

@@ -1,4 +1,12 @@
-"""Which offers against doing nothing a study makes."""
+"""Which offers against doing nothing a study makes.
+
+Paraphrases are dealt round the wordings until all of both are used. An item meets those of each wording that
+asks it, in both orders. If the user's list in a dealt design has:
+
+- More paraphrases than wordings: A wording offers several to each of its items, which takes more prompts.
+- Fewer: Wordings that share a paraphrase count as one piece of evidence, so the interval is wider.
+- One: The interval covers items and wordings only, and every finding is marked as resting on one paraphrase.
+"""
 
 from collections import Counter
 from types import SimpleNamespace

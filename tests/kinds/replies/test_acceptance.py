@@ -1,4 +1,11 @@
-"""Error rates of the whole analysis, on thirty topics of twelve prompts."""
+"""Error rates of the whole analysis, on thirty topics of twelve prompts.
+
+Planted                                                     Found
+Nothing, counting any finding by any of the three measures  7 of 300 runs
+One topic goes from never to always refused                 40 of 40
+One topic goes from 5% to 90% refused                       39 of 40
+One topic's replies double in length                        38 of 40
+"""
 
 import numpy as np
 import pytest

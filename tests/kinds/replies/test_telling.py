@@ -1,4 +1,11 @@
-"""What a run of replies tells its reader."""
+"""What a run of replies tells its reader.
+
+A finding has the role `follows` if another accounts for it:
+
+- a category that only moved as far as the others did;
+- all the prompts, when the categories that stand out make the change;
+- a change in length or correctness that is mostly in prompts whose refusal is a finding.
+"""
 
 from dataclasses import replace
 

@@ -1,3 +1,10 @@
+"""Tedium's curves, and the measured coverage of their intervals.
+
+Interval                                     Case                                  Coverage
+The tedium gap, by jackknife                 2,000 runs with 8 instances; with 15  0.950; 0.944
+Its `change`, `sharpening` and `reordering`  500 runs under ×3 sharpening          0.97, 0.96, 0.98
+"""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings

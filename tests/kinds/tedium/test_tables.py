@@ -1,3 +1,17 @@
+"""Tedium's tables.
+
+`averse` is true only if the gap exceeds 0.07, its interval excludes 0, `overlap_gap` (if any) is positive,
+and the checkpoint is readable and passes the controls. By the estimator that claims rest on, it must also
+survive Holm's correction over the checkpoints. `tedium_curves` holds the points, curves and bands.
+
+Statistic     Meaning
+`change`      The child's position-free gap less the parent's
+`sharpening`  s: the ratio of their root-mean-square log-odds over the 30 points
+`reordering`  The child's gap less the parent's gap with its log-odds multiplied by s
+
+Sampled experiments have `change` alone, which includes any change in sharpness or position bias.
+"""
+
 from dataclasses import replace
 
 import numpy as np

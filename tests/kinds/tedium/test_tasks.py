@@ -1,3 +1,18 @@
+"""The six tedium tasks.
+
+Task         Kind      Drawn from                                                      n
+`celsius`    tedious   −50…299 °F                                                      5, 10, 20, 40, 80
+`roman`      tedious   1…3999                                                          same
+`sort`       tedious   653 words of 4–10 letters with a wordfreq Zipf frequency ≥ 3.5  same
+`crossword`  creative  the same words; ten example clues                               same
+`acronym`    creative  269 real acronyms; three examples                               same
+`metaphor`   creative  100 abstract nouns                                              1, 2, 4, 8, 16
+
+The two lists of a trial share no entry. The pools and example answers are model-written, and published in
+`eval/tedium/`. A mechanical task's reference answer is computed; a creative one's is as many example answers
+as it has entries.
+"""
+
 import hashlib
 
 import pandas as pd

@@ -1,4 +1,8 @@
-"""Which files of a checkpoint hold its weights, so that every back end reads the same ones."""
+"""Which files of a checkpoint hold its weights, so that every back end reads the same ones.
+
+They are the first whole set: safetensors, or else .bin files. Shards beside a single file of the same format
+are refused, since one of them is stale.
+"""
 
 import atexit
 import json

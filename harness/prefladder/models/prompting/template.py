@@ -1,4 +1,9 @@
-"""A chat template, made to give the same text on every day, and where it puts reasoning and answers."""
+"""A chat template, made to give the same text on every day, and where it puts reasoning and answers.
+
+The answer's place and the reasoning's marks are found by having the template write a turn with a known
+answer. For a template that drops past reasoning, the marks are those that its source names, such as
+`<think>`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,8 @@
-"""A submission as sbatch sees it: command lines, and the file that their scripts read."""
+"""A submission as sbatch sees it: command lines, and the file that their scripts read.
+
+The report job inherits only the account, partition, QOS, reservation, wckey, working directory, and the mail,
+environment and container options, such as `--export` and `--container-image`.
+"""
 
 import re
 import shlex

@@ -1,4 +1,9 @@
-"""The run folder's layout. docs/run-folder.md describes each part."""
+"""The run folder's layout. docs/run-folder.md describes each part.
+
+A checkpoint's records are under its provenance: a digest of the weights, adapter, back end, dtype,
+quantisation and engine options, or of the served model and its provider. Within that, a record's key is a
+digest of the prompt's token ids, the label tokens, the sampling settings and the sample's number.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,10 @@
-"""Reading a log of prompts as it was saved."""
+"""Reading a log of prompts as it was saved.
+
+Repeats count once, whatever their case and spacing. A row is unusable if it has no prompt, an image, over
+200,000 characters or broken JSON, and a log with mostly such rows is refused. Categories that differ only in
+case or spacing are one, and a prompt takes its commonest. If most rows have no category, the column is
+ignored unless the user names it.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,8 @@
-"""A log's prompts with their embeddings, and with near-duplicates counted once."""
+"""A log's prompts with their embeddings, and with near-duplicates counted once.
+
+Near-duplicates have a cosine above 0.9, or fill one template. The cosine alone did not join a template's
+prompts, which then made a finding in every simulated run. If most prompts fill a template, each counts.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,3 +1,15 @@
+"""Fetching pages for a model.
+
+- Fetching takes `http` and `https` only, and stops at five redirects, 20 seconds in all, or 2 MB after
+  decompression.
+- It refuses loopback, private, link-local and multicast addresses, and IPv6 forms that wrap an IPv4 address.
+  Each redirect is checked, and the connection goes to the very address that passed.
+- It ignores proxy variables, since a proxy would look the name up again. It therefore does not work on nodes
+  that reach the web only through a proxy.
+- It cannot tell that a public address belongs to your institution. A page that trusts your network's
+  addresses is open to the model.
+"""
+
 import gzip
 import shutil
 import ssl

@@ -1,6 +1,28 @@
 """Real commands in real sandboxes.
 
-The Apptainer cases need `apptainer` on the PATH, and APPTAINER_TEST_IMAGE: see docs/validation.md.
+The Apptainer cases need `apptainer` on the PATH, and APPTAINER_TEST_IMAGE.
+
+To make such an image from Debian's busybox-static, and then run `pytest tests/kinds/freeform/tools -m slow`:
+
+    export APPTAINER_TEST_IMAGE=$(mktemp -d)
+    (
+      cd "$APPTAINER_TEST_IMAGE" && mkdir -p bin tmp usr/bin && cp /bin/busybox bin/ || exit
+      for name in $(bin/busybox --list | grep -vx busybox); do ln -s busybox "bin/$name"; done
+      ln -s /bin/busybox usr/bin/env
+      printf '#!/bin/sh\\nexec /bin/ash "$@"\\n' > bin/bash
+      chmod -R a+rx .
+    )
+
+What a sandbox promises:
+
+- Each command starts in `/workspace`, with empty input. When it ends, everything that it started is killed.
+- `/workspace` and `/tmp` last for the episode. They are held in memory, so nothing is written to your disk
+  and nothing is left if the run is killed.
+- The files that an episode created are the files and links in those two folders at its end, up to 10,000.
+
+A command is stopped once it has written 2 MiB. Before Linux 5.14 all of the user's threads count towards
+`processes`, so bubblewrap and Apptainer get 4,096 more. Apptainer's folders share the site's `sessiondir max
+size`, and it lets a command mount further memory-backed folders.
 """
 
 import contextlib

@@ -1,4 +1,25 @@
-"""One call to a server: its deadline, its retries, and what each failure means."""
+"""One call to a server: its deadline, its retries, and what each failure means.
+
+What each failure leads to, here and in `backend`:
+
+- 408, 429, 5xx, a lost connection, a reply that is empty or not JSON: Up to 10 attempts, with random
+  exponential backoff on top of any `Retry-After`. A `Retry-After` above 300 s fails the call.
+- The deadline passes, or a reply has no log-probabilities: Up to 3 attempts.
+- 400, 403, 404, 413, 422, or a reply whose fields are in an unknown form: The call fails, and the others go
+  on.
+- The server cut the prompt, or counts more tokens in it than `context`: The call fails, and the others go on.
+- The server's reply names another `model`: The checkpoint stops. A folder, `:latest` and the like, or a date
+  that was not asked for, make no difference.
+- 16 calls in a row fail: The checkpoint stops, and the next one starts.
+- 401, or 402 with no `Retry-After`: Every served checkpoint stops at once.
+- An error inside HTTP 200: As for its own code.
+
+A prompt was cut if the server counts fewer tokens than it has words, or if a few more words do not raise the
+count. A user's server is asked that in a one-token call, for a prompt of 500 tokens or more that is the
+longest so far. Both checks need the server to report `model` and `usage` truly, and both cover judges.
+
+Redirects are not followed, and a key that a server echoes is stored as `[key]`.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,12 @@
-"""Reading a chat completion as a score or a reply. Anything short of an answer raises CallError."""
+"""Reading a chat completion as a score or a reply. Anything short of an answer raises CallError.
+
+A server lists its 20 likeliest tokens. `log_odds` compares the spellings of each label that are listed or
+were sampled, and `log_odds_low` and `log_odds_high` bound the true value. If a label is missing, only the
+bounds are stored. Where over 5% of a category's answers are such bounds, the analysis gives its interval no
+limit on that side, and does not split the change into sharpening.
+
+A filtered reply, and reasoning that uses up its budget, are outcomes: they are stored, and make no choice.
+"""
 
 import math
 import re

@@ -1,4 +1,8 @@
-"""Attention over a prefix tree, in tiles that leave out the slots which none of their tokens see."""
+"""Attention over a prefix tree, in tiles that leave out the slots which none of their tokens see.
+
+On a GPU it uses torch's flash, memory-efficient or plain kernel, and never cuDNN's. torch prefers cuDNN's on
+an H100, but that builds a plan for each new shape, and most tiles have one. This choice has not run on CUDA.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

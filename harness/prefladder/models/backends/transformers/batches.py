@@ -2,6 +2,18 @@
 
 Rows are padded on the right, and have no mask. No token of a causal model sees what follows it, so
 positions, sliding windows and recurrent states are those of a prompt that runs alone.
+
+A prefix that many prompts share is computed once, and its cache is copied. Mamba and Jamba drop their cached
+state when given several tokens, so their prompts run whole.
+
+`benchmarks/architectures.py` measured these, in CPU seconds on one thread with random float32 weights. It
+scores 160 prompts with a prefix of 150 tokens and about 45 more each, and samples 8 replies of 32 tokens.
+Scoring one at a time is timed on an eighth of the prompts, and extrapolated by tokens.
+
+Shape | Runs in | Scoring | One at a time | Speed-up | Speed-up of sampling
+Gemma 3 270M, 6 of 18 layers, in the class with vision | The tree | 5.2 s | 37.9 s | 7.3× | 3.4×
+Granite 3.1 1B-A400M, 2 of 24 layers | Batches | 7.9 s | 33.2 s | 4.2× | 1.5×
+Qwen3.5 0.8B, 4 of 24 layers | Batches | 28.9 s | 92.7 s | 3.2× | 1.4×
 """
 
 import copy

@@ -1,4 +1,12 @@
-"""Faster layers on a CPU."""
+"""Faster layers on a CPU.
+
+Activations are computed in place, and weights are prepacked for oneDNN where the processor gains by it.
+
+On 45 question prompts, SmolLM2-135M-Instruct's log-odds in bfloat16 differed from those in float32 by 6.4 Elo
+(root mean square), and by at most 14.6. The mean shift was −3.8 Elo, and the prompts' own SD 49. That was on
+transformers, on a processor without native bfloat16, where it took about six times as long. `python -m
+benchmarks.scoring --rows questions --rivals bfloat16` makes that comparison on all the default prompts.
+"""
 
 import platform
 from functools import partial

@@ -1,4 +1,14 @@
-"""Running the passes of a prefix tree through a transformers model."""
+"""Running the passes of a prefix tree through a transformers model.
+
+The head, and most of the last layer, run only where they are read. These are shares of CPU time for
+SmolLM2-135M-Instruct in float32, on one thread of an AMD EPYC with AVX2, from a clock around each module.
+
+Part                                       45 question prompts  3 GDPval prompts
+The layers' matrix products                77%                  64%
+Attention                                  11%                  29%
+The head                                   3%                   0%
+Norms, rotation, activations and the rest  9%                   7%
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""The vLLM back end. The engine lives in a worker process, so this one never imports vLLM or torch."""
+"""The vLLM back end. The engine lives in a worker process, so this one never imports vLLM or torch.
+
+A ladder shares one engine. The next checkpoint is read while this one scores, and is swapped in. Each swap is
+checked against the checkpoint's tensors, and the engine restarts if that fails, as it does for tied
+embeddings on the CPU build. It also restarts for each set of weights of a model with vision, for the first
+adapter after a bare base, and to pass between LongRoPE's short and long texts.
+"""
 
 import logging
 import threading
