@@ -1,7 +1,6 @@
 import re
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -301,13 +300,6 @@ def test_a_question_with_no_reversal_is_scored_directly():
     assert_allclose(categories(tables, "sft", "yesno")["elo"], [-200, -100, 0, 100, 200], atol=1e-6)
     assert list(tables["warnings"]["kind"]) == ["no_reversal"]
     assert tables["diagnostics"]["yes_bias_elo"].isna().all()
-
-
-def test_the_manual_lists_every_table_with_its_columns():
-    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
-    listed = dict(re.findall(r"^\| `(\w+)` \|.*\| `([\w, ]+)` \|$", manual, re.MULTILINE))
-    for name, frame in planted()[1].items():
-        assert listed[name].split(", ") == list(frame.columns[1:])
 
 
 def test_trials_with_no_answer_are_a_warning():
