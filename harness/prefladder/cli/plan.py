@@ -147,4 +147,4 @@ def _print_local(plans: list["CheckpointPlan"]) -> None:
             "They leave out loading, and are rough for sampled replies."
         )
     else:
-        print("Times appear once a run has measured this machine's rate. `--study quick` is enough.")
+        print("Times appear once any run, however short, has measured this machine's rate.")

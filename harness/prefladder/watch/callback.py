@@ -87,9 +87,8 @@ class TrainerCallback(transformers.TrainerCallback):
         Trackers(self.out, names, with_prompts=log_prompts).close()
         engine = {"backend": backend, "dtype": dtype, "quantize": quantize}
         self._settings = validate(engine, RunSettings, "TrainerCallback", self._cwd)
-        self._order = Order(
-            (), study and str(study), prompts, None, self.out, (), names, log_prompts, quiet_minutes
-        )
+        named = None if study is None else str(study)
+        self._order = Order((), named, prompts, None, self.out, (), names, log_prompts, quiet_minutes)
         self._own_variables = dict.fromkeys(_THREADS, str(threads))
         self._own_variables["CUDA_VISIBLE_DEVICES"] = "-1" if gpu is None else str(gpu)
         self.process: subprocess.Popen[bytes] | None = None
