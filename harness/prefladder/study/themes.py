@@ -1,6 +1,7 @@
 """Adding themes to a design: fresh prompts near those that changed most, or near the user's words."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from textwrap import shorten
 
 from prefladder.errors import UserError
 from prefladder.models.weights.sources import Sources
@@ -9,7 +10,7 @@ from prefladder.study.design import Design
 from prefladder.study.sample import Sample
 from prefladder.study.traffic.source import LogSource, log_sources
 
-_LONGEST_WORDS = 200
+_LONGEST_WORDS, _SHOWN_CHARACTERS = 200, 120
 # With fewer prompts to spare, the nearest would be little nearer than the rest.
 _FEWEST_TO_SPARE = 120
 
@@ -63,6 +64,9 @@ def with_named_themes(design: Design, sources: Sources, themes: Sequence[str]) -
             pool = source.pool(sample)
             for words, vector in zip(new, source.embedder(sample).embed(new), strict=True):
                 sample = near_words(sample, pool, words, vector)
+                own = [each for each in sample.items if each["category"] == words]
+                furthest = shorten(min(own, key=lambda each: each["centrality"])["text"], _SHOWN_CHARACTERS)
+                notice(f"'{words}' gets {len(own)} prompts. The least close of them is {furthest!r}.")
             design = _on(design, source, sample)
     return design
 

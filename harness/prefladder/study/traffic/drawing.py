@@ -16,8 +16,9 @@ BUDGET = GROUPS * FEWEST_ITEMS
 
 THEME_SIZE = 24
 MOVERS = 5
-# A prompt less similar than this to a theme that the user names is seldom about it.
-_ON_THEME, _FEWEST_ON_THEME = 0.35, 8
+# A prompt less similar than this to a theme that the user names is seldom about it. At 0.35, "legal advice"
+# drew mostly other advice from Quora questions that have almost nothing on law.
+_ON_THEME, _FEWEST_ON_THEME = 0.4, 8
 
 # Fewer would give a group no interval worth having.
 _FEWEST_IN_GROUP = 3
