@@ -26,6 +26,7 @@ def replies_run(
     noise=0.3,
     longest=10_000,
     shares=None,
+    distinct=None,
     systems=(None,),
     pairs=False,
     seed=0,
@@ -34,7 +35,8 @@ def replies_run(
     """Categories are "c0", "c1"…. The three effects are {stage or system prompt: {category or "all": size}}.
 
     `refuses` and `right` give probabilities, and `longer` factors. Replies are cut off at `longest`
-    characters. `shares` makes the items a log's. With `pairs`, `settings` are those of `simulated_run`.
+    characters. `shares` makes the items a log's, and `distinct` gives them without the repeats. With
+    `pairs`, `settings` are those of `simulated_run`.
     """
     rng = np.random.default_rng([seed, 2])
     # Only the ladder and the items are needed of the cheaper kind.
@@ -77,7 +79,10 @@ def replies_run(
     written = pd.concat(parts).assign(**same, versions="simulated 1.0")
     experiments = [*base.study.experiments[: int(pairs)], *entries]
     study = Study(name="simulated", formats=["chat"], experiments=experiments)
-    groups = [Group(name=name, origin="topic", share=share) for name, share in (shares or {}).items()]
+    groups = [
+        Group(name=name, origin="topic", share=share, available=round(1000 * (distinct or shares)[name]))
+        for name, share in (shares or {}).items()
+    ]
     traffic = Traffic(summary="Read a log.", digest="0", groups=groups)
     run = replace(
         base,

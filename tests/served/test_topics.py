@@ -76,11 +76,13 @@ def test_a_judge_names_the_topics(run):
 def test_a_follow_up_leaves_the_topics_as_they_were(run, keys):
     def topics(results):
         rows = results.changes.query("level == 'category' and statistic == 'change'")
-        return rows.set_index("name")["value"], results.findings["rate_after"][0]
+        return rows.set_index("name")[["value", "low", "high"]], results.findings["rate_after"][0]
 
     (first, rate), results = topics(run({}, follow_up=False, **keys)), run({}, **keys)
     second, later_rate = topics(results)
-    assert len(second) == 8 and second[first.index].to_numpy() == pytest.approx(first.to_numpy(), abs=1e-3)
+    assert len(second) == 8 and second.loc[first.index].to_numpy() == pytest.approx(
+        first.to_numpy(), abs=1e-3
+    )
     assert later_rate == pytest.approx(rate)
     assert "may be private" in prefladder.write_report(results.folder).read_text()
 

@@ -65,6 +65,13 @@ def assert_nothing_lost(results, trained):
     assert next(kept).to_numpy().tolist() == next(kept).to_numpy().tolist()
 
 
+def test_a_run_with_a_deleted_step_is_not_extended(project, trained):
+    scored(project)
+    with pytest.raises(UserError, match="weights of rl-checkpoint-1 are gone"):
+        invoke("extend", project / "run", "--wordings", 2)
+    assert_nothing_lost(prefladder.Results(project / "run"), trained)
+
+
 def everything_in(out):
     files = [each for each in out.rglob("*") if each.is_file()]
     texts = (pd.read_parquet(f).to_csv() if f.suffix == ".parquet" else f.read_text("latin-1") for f in files)

@@ -152,3 +152,36 @@ def test_pairs_and_replies_on_one_log_get_the_same_prompts_and_themes(tmp_path):
         first, Sources(None), {"own": [movers["poetry"]], "said": [movers["banking"]]}
     ).materials
     assert len(both["own"].items) == 72 + 48 and both["own"].items == both["said"].items
+
+
+def test_one_category_for_all_is_none_and_small_categories_meet_in_cycles(tmp_path):
+    texts = prompts(20)
+    made = design(write_log(tmp_path / "one.jsonl", texts, category=["chat"] * len(texts)), log=True)
+    assert {each.origin for each in made.materials["own"].traffic.groups} == {"topic"}
+    labels = [f"c{n % 30}" for n in range(90)]
+    made = design(write_log(tmp_path / "many.jsonl", texts[:90], category=labels), log=True)
+    assert len(asked(made)) == 90 * 2 * 2 * 4
+
+
+def test_a_run_keeps_its_prompts_when_its_log_has_moved_and_changed(tmp_path):
+    log, out = write_log(tmp_path / "log.jsonl", prompts()), tmp_path / "run"
+    first = started(design(log, out, topics=6, blocks=12), out)
+    log.unlink()
+    with pytest.raises(UserError, match="with the log's present path"):
+        grown(first, 24, None, None)
+    (tmp_path / "elsewhere").mkdir()
+    moved = write_log(tmp_path / "elsewhere" / "log.jsonl", prompts(60)[100:])
+    assert asked(design(moved, out, topics=6, blocks=12)) == asked(first)
+
+
+def test_replies_that_were_dropped_come_back_with_their_extension(tmp_path):
+    own, out = {"items": write_log(tmp_path / "log.jsonl", prompts(60)), "topics": 6}, tmp_path / "run"
+    both = [own | {"name": "own", "kind": "pairs"}, own | {"name": "said", "kind": "replies"}]
+    both = [each | {"blocks": 12} for each in both]
+
+    def read(experiments):
+        return started(read_design(LADDER, {"experiments": experiments}, None, out), out)
+
+    started(grown(read(both), 24, None, None), out)
+    read(both[:1])
+    assert [len(each.items) for each in read(both).materials.values()] == [6 * 24] * 2

@@ -126,6 +126,12 @@ def test_the_start_is_first_and_then_the_newest_step(watch, weights, monkeypatch
     assert steps() == [5, 10, 100, 200]
 
 
+def test_nothing_is_logged_for_the_start_alone(watch, adapters):
+    given = "./start", "trainer", "--study", "study.yaml", "--log-to", "tensorboard"
+    watch(lambda: save(adapters[0], 1, max_steps=1), given=given)
+    assert [each.name for each in Path("out/tensorboard").iterdir()] == ["trainer"]
+
+
 def test_a_step_is_not_touched_until_it_is_whole(watch, adapters, monkeypatch):
     def begun():
         (save(adapters[0], 1) / "trainer_state.json").unlink()

@@ -131,6 +131,12 @@ def extension(
         design = grown(design, blocks, wordings, experiment, folder.locks)
     if topics:
         design = with_named_themes(design, Sources(folder.locks), topics)
+    if design.content != held.content and (deleted := folder.deleted(held.ladder)):
+        raise UserError(
+            f"The weights of {abridge(deleted, 3)} are gone, so asking more would leave this run unfinished "
+            f"for good. Run the checkpoints that remain into a new --out with --reuse {out}, and extend "
+            "that. If the weights or the run folder were only moved, repeat `prefladder run` first."
+        )
     if design.content == held.content and (blocks or wordings or topics):
         notice("The run already has that, so only what it is missing is run.")
     for note in replaced(held, design):

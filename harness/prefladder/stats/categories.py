@@ -124,7 +124,11 @@ def centred_on(scores: Scores, chosen: Mask) -> Scores:
         scores.items - zero[..., None],
         scores.group,
         replace(
-            own, full=own.full - zero, strata=tuple(map(centred, own.strata)), wordings=centred(own.wordings)
+            own,
+            full=own.full - zero,
+            strata=tuple(map(centred, own.strata)),
+            wordings=centred(own.wordings),
+            is_ordinary=chosen,
         ),
         centred(scores.by_wording),
     )

@@ -125,7 +125,7 @@ def sharpening(seeds: Seeds, known: Mask) -> tuple[Estimate, Estimate]:
     sides = _mean_sides(seeds)
     gain = _gain_variance([start for start, _ in seeds], [end for _, end in seeds], 1.0)
     # One number has no categories to lean on.
-    lone = replace(apply(log_factor, *sides), sizes=None, gain_error=0.0, dealt_gains=None)
+    lone = replace(apply(log_factor, *sides), sizes=None, gain_error=0.0, dealt_gains=None, is_ordinary=True)
     return (
         Estimate(lone, _over_seeds(log_factor, seeds), gain),
         Estimate(apply(rest, *sides), _over_seeds(rest, seeds)),

@@ -12,6 +12,8 @@ from scipy.special import stdtr, stdtrit
 from prefladder.stats.gains import Gains
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 # How many degrees of freedom the other categories' variance counts for.
 BORROWED = 4
@@ -63,14 +65,16 @@ def banerjee(value: Array, sources: Sequence[Source]) -> Interval:
     )
 
 
-def moderated(source: Source, unit: Array | float = 1.0, borrowed: float = BORROWED) -> Source:
+def moderated(
+    source: Source, unit: Array | float = 1.0, borrowed: float = BORROWED, lends: Mask | bool = True
+) -> Source:
     """Let each variance along the last axis lean on the others', but never fall below its own.
 
     Otherwise a category whose few items, or seeds, happen to agree becomes a finding. `unit` is the
     variance that each would have if every item had a variance of 1.
     """
     own, freedom = source.variance, source.freedom
-    typical = unit * known_mean(own / unit, axis=-1)[..., None]
+    typical = unit * known_mean(np.where(lends, own / unit, np.nan), axis=-1)[..., None]
     leaning = (borrowed * typical + freedom * own) / (borrowed + freedom)
     return Source(np.maximum(own, leaning), freedom + borrowed)
 
@@ -88,9 +92,6 @@ def known_mean(values: Array, axis: int) -> Array:
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis=axis) / np.count_nonzero(~np.isnan(values), axis=axis)
 
-
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 ELO_PER_LOG_ODDS = 400 / np.log(10)
 # Below this gain, in Elo, a wording's items differ by rounding error.
@@ -125,6 +126,8 @@ class Replicates:
     # For a dealt vector of categories: how many wordings each is in.
     spans: Indices | None = None
     dealt_gains: Gains | None = None
+    # The categories whose mean is zero, and whose variances the others lean on. The rest move no interval.
+    is_ordinary: Mask | bool = True
 
     @classmethod
     def without_interval(cls, full: Array) -> Self:
@@ -143,6 +146,7 @@ def apply(statistic: Callable[..., Array], *inputs: Replicates) -> Replicates:
         apart=inputs[0].apart,
         spans=inputs[0].spans,
         dealt_gains=Gains.pooled([each.dealt_gains for each in inputs]),
+        is_ordinary=inputs[0].is_ordinary,
     )
 
 
@@ -186,7 +190,8 @@ def sources(replicates: Replicates, *, pooled: bool) -> list[Source]:
     if len(replicates.wordings) > 1:
         deleted = at_mean_gain(replicates)
         across = _jackknifed(_less_gain_error(deleted, value, replicates.gain_error) if pooled else deleted)
-        floor = known_mean(across.variance, axis=-1)[..., None] if pooled else 0
+        ordinary = np.where(replicates.is_ordinary if pooled else True, across.variance, np.nan)
+        floor = known_mean(ordinary, axis=-1)[..., None] if pooled else 0
         found.append(Source(np.maximum(across.variance, floor), across.freedom))
     return found
 
@@ -226,19 +231,22 @@ def _less_gain_error(deleted: Array, value: Array, most: float) -> Array:
 
 def _leaning(items: Source, replicates: Replicates) -> Source:
     """Moderate the variance per item, since a small category's mean is rightly the less certain."""
-    sizes, centred = replicates.sizes, replicates.centred
-    if sizes is None or (count := np.count_nonzero(sizes > 1)) < 2:
+    sizes, centred, ordinary = replicates.sizes, replicates.centred, replicates.is_ordinary
+    if sizes is None or (count := np.count_nonzero((sizes > 1) & ordinary)) < 2:
         return items
-    # Centred scores each hold a little of every category's noise.
+    # Centred scores each hold a little of every ordinary category's noise.
     of_mean = np.where(sizes > 1, 1 / np.maximum(sizes, 1), 0)
     separate = sizes if replicates.spans is None else replicates.spans
     doubt = of_mean**2 / np.maximum(separate - 1, 1)
-    itself, other = (1 - centred / count) ** 2, (centred / count) ** 2
-    expected = itself * of_mean + other * (of_mean.sum() - of_mean)
+    itself, other = (1 - ordinary * centred / count) ** 2, (centred / count) ** 2
+
+    def of_others(values: Array) -> Array:
+        return np.asarray((values * ordinary).sum() - values * ordinary)
+
+    expected = itself * of_mean + other * of_others(of_mean)
     with np.errstate(invalid="ignore"):
-        freedom = expected**2 / (itself**2 * doubt + other**2 * (doubt.sum() - doubt))
+        freedom = expected**2 / (itself**2 * doubt + other**2 * of_others(doubt))
     own = Source(items.variance, np.fmin(items.freedom, freedom))
     # Two centred categories mirror each other, and have nothing to lend.
-    return moderated(
-        own, np.where(expected > 0, expected, np.nan), min(BORROWED, (count - 2) * (separate.max() - 1))
-    )
+    borrowed = min(BORROWED, (count - 2) * ((separate * ordinary).max() - 1))
+    return moderated(own, np.where(expected > 0, expected, np.nan), borrowed, ordinary)

@@ -106,8 +106,10 @@ def _lower_limit(up: float, down: float, total: float) -> float:
 # Any other values
 
 
-def mean_change(changes: Array, weights: Array, null: Array | float = 0.0) -> Interval:
-    """The paired t-test. Each group's variance leans on the others', as a category's does."""
+def mean_change(
+    changes: Array, weights: Array, null: Array | float = 0.0, lends: Mask | bool = True
+) -> Interval:
+    """The paired t-test. Each group's variance leans on that of the prompts that `lends` marks."""
     value, known = weighted_means(changes, weights), weights * ~np.isnan(changes)
     with np.errstate(divide="ignore", invalid="ignore"):
         share = known / known.sum(axis=1, keepdims=True)
@@ -115,10 +117,10 @@ def mean_change(changes: Array, weights: Array, null: Array | float = 0.0) -> In
         freedom = np.where(size > 1.5, size - 1, np.nan)
         variance = (share**2 * (np.nan_to_num(changes) - value[:, None]) ** 2).sum(axis=1) * size / freedom
         # Only prompts outside a group have anything to lend it.
-        lent = np.clip(
-            np.count_nonzero(~np.isnan(changes)) - np.count_nonzero(known, axis=1) - 1, 0, BORROWED
-        )
-        typical = known_mean(variance * size, axis=0) / size
+        lenders = ~np.isnan(changes) & lends
+        inside = np.count_nonzero(known * lenders, axis=1)
+        lent = np.clip(np.count_nonzero(lenders) - inside - 1, 0, BORROWED)
+        typical = known_mean(np.where(inside > 0, variance * size, np.nan), axis=0) / size
         leaning = (lent * typical + freedom * variance) / (lent + freedom)
     own = student(value - null, Source(np.maximum(variance, leaning), freedom + lent))
     return Interval(value, own.low + null, own.high + null, own.p)

@@ -60,9 +60,11 @@ def continued(
         materials[name] = read(own)
         if own != fresh or (size_of(materials[name]) != size_of(given.materials[name])):
             notice(_KEPT.format(f"'{name}'"))
-        if earlier:
-            had, size = held.materials[earlier.name], size_of(materials[name])
-            pilot = held.pilots.get(earlier.name, size if may_be_extended else None)
+        # An experiment that was dropped for a while has its extension in an older design.
+        last = held if earlier else _largest_extension(fresh, given, older) or held
+        if earlier := _counterpart(fresh, given, last):
+            had, size = last.materials[earlier.name], size_of(materials[name])
+            pilot = last.pilots.get(earlier.name, size if may_be_extended else None)
             if pilot and (more := _extension(own, earlier, had, pilot, size)):
                 own, pilots[name] = own.model_copy(update=more), pilot
                 materials[name] = read(own)
@@ -110,6 +112,11 @@ def _extension(
     if pilot[1] == size[1] and set(size[1]) < at_hand:
         more["wordings"] = tuple(name for name in had.wordings if name in at_hand)
     return more
+
+
+def _largest_extension(own: Experiment, given: Design, older: Sequence[Design]) -> Design | None:
+    extended = [each for each in older if own.name in each.pilots and _counterpart(own, given, each)]
+    return max(extended, key=lambda each: size_of(each.materials[own.name])[0], default=None)
 
 
 def _counterpart(own: Experiment, given: Design, held: Design) -> Experiment | None:

@@ -88,7 +88,9 @@ def _follow(
                 continue
             if not is_told:
                 scorer.settle()
-                teller.update()
+                # The start alone has no curve, and would get a tracker run of its own.
+                if not given.awaited:
+                    teller.update()
             idle_at, is_told = saves.whole, True
             # Only after one more look, since the last step may have come just before the end.
             if reason and not saves.is_saving:

@@ -65,6 +65,22 @@ def test_a_large_topic_is_not_told_again_as_all_the_prompts():
     assert change(run, "refusal", "all prompts")["finding"] and shown(run) == [("refusal", "c0")]
 
 
+def test_all_the_prompts_are_the_distinct_ones_of_the_categories_that_were_asked():
+    # Most of the log's rows are one prompt of c0, which the draw says nothing about.
+    evenly, refuses = dict.fromkeys(SHARES, 1), {"dpo": {"c0": 1, "c1": 1}}
+    said = Summary(Tables(replies_run(shares=SHARES, distinct=evenly, refuses=refuses))).table["sentence"]
+    assert "After dpo, the model refuses 33% of your distinct prompts, up from 0%." in said.tolist()
+    run = replies_run(shares=dict.fromkeys(SHARES, 0.05), refuses={"dpo": {"all": 1}})
+    assert "refuses 100% of your distinct prompts in the 6 categories that were asked" in told(Tables(run))
+
+
+def test_a_style_that_hides_right_answers_is_no_loss_of_accuracy():
+    run = replies_run(right={"sft": {"all": 0.6}, "dpo": {"all": 0.7}})
+    run.records.loc[run.records["checkpoint"] == "dpo", "reply"] += " Check it by dividing by 7."
+    row = change(labelled(run), "correct", "all prompts")
+    assert row["value"] < -0.4 and row["high"] > 0.1 and not row["finding"]
+
+
 def test_a_theme_is_tested_but_has_no_weight():
     run = replies_run(refuses={"dpo": {"c5": 1}})
     run = replace(run, items=run.items.assign(in_theme=(run.items["category"] == "c5").replace(False, None)))

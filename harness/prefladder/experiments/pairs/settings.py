@@ -83,7 +83,7 @@ class Pairs(ForcedChoice, OverItems, Dealable):
         if own.pairing or own.cycle_count or own.is_matched or own.readout == "sample":
             return own
         with suppress(UserError):
-            if len(sizes := own.category_sizes(seed)) > 1 and sum(sizes) > COMPLETE_BLOCKS_UP_TO:
+            if len(sizes := own.category_sizes(seed)) > 1 and (own.log or sum(sizes) > COMPLETE_BLOCKS_UP_TO):
                 return own.model_copy(update={"pairing": "cycles"})
         return own
 

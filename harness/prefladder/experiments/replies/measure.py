@@ -1,6 +1,6 @@
 """Refusal, length and correctness, by category and for all the prompts together. The prompt is the unit."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,7 +17,7 @@ from prefladder.experiments.replies.reading import REPLY_COLUMNS, Replies
 from prefladder.stats import paired
 from prefladder.stats.comparison import SIGNIFICANCE, holm
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS, Array, Interval, Mask, Replicates
-from prefladder.study.sample import IN_THEME
+from prefladder.study.sample import IN_THEME, Group
 
 ALL = "all prompts"
 # With more of a checkpoint's values missing than this, those that are left may not be typical.
@@ -34,7 +34,6 @@ class ReplyMeasure(Measure):
     tables = COMPARISON_TABLES
     # Of the table `replies`.
     column: ClassVar[str]
-    compare: ClassVar[Callable[..., Interval]]
 
     def __init__(self, records: Records, experiment: Any, replies: Replies) -> None:
         super().__init__(records, experiment)
@@ -66,18 +65,20 @@ class ReplyMeasure(Measure):
         return np.array([*(self.items["category"] == name for name in self.names[:-1]), is_typical], bool)
 
     @cached_property
-    def _shares(self) -> Array | None:
-        """Each category's share of the traffic, where the prompts were drawn from a log."""
-        if not (traffic := self.run.traffic.get(self.experiment.name)) or len(self.names) == 1:
-            return None
-        return np.array([getattr(traffic.group(name), "share", None) or 0.0 for name in self.names[:-1]])
+    def _groups(self) -> list[Group]:
+        """One for each category, where the prompts were drawn from a log."""
+        traffic = self.run.traffic.get(self.experiment.name)
+        return [each for name in self.names[:-1] if traffic and (each := traffic.group(name))]
 
     def weights(self, values: Array) -> Array:
         """(names, prompts), for the prompts that have a value."""
         known = self.members & ~np.isnan(values)
-        if self._shares is None:
+        if not self._groups:
             return known.astype(float)
-        return np.vstack([known[:-1], self._shares / np.maximum(known[:-1].sum(axis=1), 1) @ known[:-1]])
+        # The draw is even over distinct prompts. Weighted by rows, it would speak for one that was sent a
+        # thousand times and never asked.
+        available = np.array([each.available for each in self._groups])
+        return np.vstack([known[:-1], available / np.maximum(known[:-1].sum(axis=1), 1) @ known[:-1]])
 
     def rows(self, condition: Condition) -> pd.DataFrame:
         """Those of the table `replies`, with one for each of `items`."""
@@ -118,13 +119,18 @@ class ReplyMeasure(Measure):
     def test(self, contrast: Contrast) -> Interval:
         return self._test(contrast, self.weights(self.changes(contrast)))
 
-    def _test(self, contrast: Contrast, weights: Array, null: Array | float = 0.0) -> Interval:
-        values = self.measured(contrast.conditions)
-        own = type(self).compare(contrast.value(values), weights, null)
+    def _test(
+        self, contrast: Contrast, weights: Array, null: Array | float = 0.0, column: str = ""
+    ) -> Interval:
+        values = self.by_prompt(contrast.conditions, column) if column else self.measured(contrast.conditions)
+        own = self._compare(contrast.value(values), weights, null)
         arms = (each for each in (contrast, contrast.rival) if each and len(each.after) > 1)
         seeds = [paired.weighted_means(each.by_seed(values), weights) for each in arms]
         sources = [source for each in seeds for source in paired.seed_sources(each, self._grain(weights))]
         return paired.with_seeds(own, sources, null) if sources else own
+
+    def _compare(self, changes: Array, weights: Array, null: Array | float) -> Interval:
+        return paired.mean_change(changes, weights, null, lends=self.members[-1])
 
     def _grain(self, weights: Array) -> Array | None:
         return None
@@ -190,12 +196,18 @@ class ReplyMeasure(Measure):
     def prompts(self, name: str) -> str:
         if name != ALL:
             return category_words(self.run, self.experiment.name, name)
-        return "the prompts" if self._shares is None else "your prompts"
+        if not self._groups:
+            return "the prompts"
+        shares = [each.share for each in self._groups if each.share]
+        where_asked = (
+            "" if np.isclose(sum(shares), 1) else f" in the {len(shares)} categories that were asked"
+        )
+        return f"your distinct prompts{where_asked}"
 
     def remark(self, contrast: Contrast, place: int) -> str:
-        is_weighted = place == len(self.names) - 1 and self._shares is not None
+        is_weighted = place == len(self.names) - 1 and bool(self._groups)
         said = {
-            "Each category counts by its share of your prompts.": is_weighted,
+            "This is estimated from the sample, and a repeated prompt counts once.": is_weighted,
             "Most of this is in prompts that only one side refused.": self._comes_of_refusals(contrast)[
                 place
             ],
@@ -207,7 +219,6 @@ class _Share(ReplyMeasure):
     """Each reply has it, or does not."""
 
     unit = Unit("points", factor=100)
-    compare = paired.share_change
     # With a place for how many prompts.
     verb: ClassVar[str]
 
@@ -217,6 +228,9 @@ class _Share(ReplyMeasure):
 
     def in_family(self, contrast: Contrast) -> Mask:
         return paired.can_be_significant(changes := self.changes(contrast), self.weights(changes))
+
+    def _compare(self, changes: Array, weights: Array, null: Array | float) -> Interval:
+        return paired.share_change(changes, weights, null)
 
     def _grain(self, weights: Array) -> Array:
         return 1 / np.maximum(np.count_nonzero(weights, axis=1), 1)
@@ -282,6 +296,26 @@ class Correctness(_Share):
         every = where(self.run.items, experiment=self.experiment.name).set_index("id")
         return every.loc[self.replies.references(self.experiment.name).index]
 
+    def rows(self, condition: Condition) -> pd.DataFrame:
+        rows = super().rows(condition)
+        is_unclear = rows["reply"].notna() & rows["cut_off"].ne(True) & rows["correct"].isna()
+        grades = rows["correct"].astype(float)
+        return rows.assign(strict=grades.mask(is_unclear, 0), lenient=grades.mask(is_unclear, 1))
+
+    def test(self, contrast: Contrast) -> Interval:
+        """A change must hold with unclear replies left out, counted as wrong, and counted as right.
+
+        A right answer is more often unclear than a wrong one, so a new style could pass for lost accuracy.
+        """
+        own = super().test(contrast)
+        for column in ("strict", "lenient"):
+            weights = self.weights(contrast.value(self.by_prompt(contrast.conditions, column)))
+            other = self._test(contrast, weights, column=column)
+            p = np.maximum(own.p, np.where(own.value * other.value > 0, other.p, 1))
+            low, high = np.minimum(own.low, other.low), np.maximum(own.high, other.high)
+            own = Interval(own.value, np.maximum(low, -1), np.minimum(high, 1), p)
+        return own
+
     def prompts(self, name: str) -> str:
         return "the graded prompts" if name == ALL else super().prompts(name)
 
@@ -295,7 +329,6 @@ class Length(ReplyMeasure):
     level, column, lane = "length", "length", "length"
     question = "How much it writes"
     unit = Unit("log ratio", 2, is_ratio=True)
-    compare = paired.mean_change
 
     def measured(self, conditions: Sequence[Condition]) -> dict[Condition, Array]:
         """A reply that was cut off is never the shorter, or two such would differ by the size of tokens."""

@@ -2,8 +2,8 @@
 
 Repeats count once, whatever their case and spacing. A row is unusable if it has no prompt, an image, over
 200,000 characters or broken JSON, and a log with mostly such rows is refused. Categories that differ only in
-case or spacing are one, and a prompt takes its commonest. If most rows have no category, the column is
-ignored unless the user names it.
+case or spacing are one, and a prompt takes its commonest. If most rows have no category, or all have the
+same, the column is ignored unless the user names it.
 """
 
 from collections import Counter
@@ -164,6 +164,9 @@ def _categories(entries: Sequence[Entry[_Prompt]], is_named: bool, left_out: lis
         return [""] * len(entries)
     if lacking > (rows := sum(entry.count for entry in entries)) / 2 and not is_named:
         left_out.append(f"the categories, since {lacking:,} of {rows:,} rows have none")
+        return [""] * len(entries)
+    if len(set(names)) == 1 and not is_named:
+        left_out.append("the categories, since there is only one")
         return [""] * len(entries)
     if lacking:
         left_out.append(f"the missing category of {_some(lacking, 'row')} ('{uncategorised}' stands in)")

@@ -70,9 +70,13 @@ class LogSource:
             if isinstance(each, OverItems) and (had := materials[each.name]).traffic
             if study.seed == self.seed
             and each.model_dump(include=_DRAWN_BY) == own.model_dump(include=_DRAWN_BY)
-            if each.items == own.items or had.traffic.digest == self.digest
+            if each.items == own.items or had.traffic.digest == self.digest or self._was_at(Path(each.items))
         ]
         return max(samples, key=lambda each: len(each.items), default=None)
+
+    def _was_at(self, path: Path) -> bool:
+        """A run folder that was moved apart from its log names a file that is not there."""
+        return path.name == self.path.name and not path.exists()
 
     def embedder(self, sample: Sample | None) -> Embedder:
         return Embedder.fetch(
@@ -91,6 +95,11 @@ class LogSource:
         """It has the sample's own prompts too, should the log have lost any."""
         from prefladder.study.traffic.pool import Pool
 
+        if sample and not self.path.exists():
+            raise UserError(
+                f"Further prompts come from the log, and {self.path} is not there. If it or the run folder "
+                "was moved, repeat `prefladder run` with the log's present path."
+            )
         embedder, prompts = self.embedder(sample), self._fitting.sort_values("text")
         vectors = embedder.embed_cached(prompts["text"].tolist())
         if sample is None:
