@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from prefladder.study.traffic.sample import Group, Traffic
 
 from prefladder.experiments.replies import detector
 from prefladder.experiments.replies.reading import LABELS, Replies

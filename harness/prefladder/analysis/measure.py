@@ -300,6 +300,15 @@ class Measure:
     def rate_words(self, rate: float) -> str:
         return f"{rate:.0%}"
 
+    @property
+    def has_answer(self) -> bool:
+        """Whether its question is answered in a sentence, with or without a finding."""
+        return False
+
+    def answer(self, condition: Condition, found: Array) -> str:
+        """That sentence from the verb on. `found` has the sign of each score that is a finding, or 0."""
+        raise NotImplementedError
+
     def remark(self, contrast: Contrast, place: int) -> str:
         """A sentence to stand beside a finding about the name in this place."""
         return ""

@@ -37,7 +37,7 @@ _KEY = (
 def print_comparison(summary: Summary, console: Console, everything: bool = False) -> None:
     width = max(console.width, 60)
     for most in range(MOST_SHOWN, 0, -1):
-        lines = list(_first_screen(summary, most, width))
+        lines = list(_first_screen(summary, most, width, everything))
         if len(lines) <= _MOST_LINES:
             break
     if everything:
@@ -46,12 +46,12 @@ def print_comparison(summary: Summary, console: Console, everything: bool = Fals
         console.print(Text(_printable(text), style), soft_wrap=True)
 
 
-def _first_screen(summary: Summary, most: int, width: int) -> Iterator[tuple[str, str]]:
+def _first_screen(summary: Summary, most: int, width: int, with_context: bool) -> Iterator[tuple[str, str]]:
     """Lines and their styles, with at most this many findings in a group."""
 
     def wrapped(text: str, style: str = "", first: str = "") -> list[tuple[str, str]]:
         wrapper = textwrap.TextWrapper(width, first, " " * len(first), break_on_hyphens=False)
-        return [(line, style) for line in wrapper.wrap(_printable(text))]
+        return [(line, style) for line in wrapper.wrap(_printable(summary.terms.plain(text)))]
 
     run, reason, groups = summary.run, summary.reason, summary.groups(most)
     yield f"Findings: {run.ladder.name}", "bold"
@@ -60,25 +60,24 @@ def _first_screen(summary: Summary, most: int, width: int) -> Iterator[tuple[str
         yield from wrapped(f"This run is not finished: it has {done:,} of {total:,} records.", "yellow")
     if reason:
         yield from wrapped(f"{reason.verdict} {reason.why}")
-    heading = None
     for group in groups:
         yield f"{group.title}:", "bold"
         for place, entry in enumerate(group.entries, 1):
-            own = entry.finding
-            if own.heading != heading:
-                yield from wrapped(heading := own.heading, "dim")
-            doubt = f": it {own.doubts[0]}" if own.doubts else ""
+            own, (size, limits) = entry.finding, entry.amount
             yield from wrapped(
                 entry.sentence, "", f"{place}. " if group is groups[0] and not reason else " - "
             )
-            size, limits = entry.amount
-            detail = f"{size[0].upper()}{size[1:]} ({limits}). {own.trust}{doubt}. {entry.context}"
-            yield from wrapped(detail, "yellow" if doubt else "dim", "   ")
+            detail = f"{size[0].upper()}{size[1:]} ({limits}). {own.trust}. {entry.aside}"
+            yield from wrapped(
+                f"{detail.strip()} {entry.context * with_context}", "yellow" if own.doubts else "dim", "   "
+            )
         for note in group.notes:
             yield from wrapped(note)
     cautions = summary.cautions[: min(most, 2)]
     for caution in cautions:
         yield from wrapped(f"Caution: {caution}", "yellow")
+    if any(group.entries for group in groups) or (reason and "Elo" in reason.why):
+        yield from wrapped(summary.key, "dim")
     shown = sum(len(group.entries) for group in groups)
     left = {
         "more finding": len(summary.findings) - shown,

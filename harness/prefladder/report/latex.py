@@ -2,21 +2,20 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
-from itertools import takewhile
 from typing import NamedTuple
 
-import pandas as pd
-
-from prefladder.report.cells import heading, is_numeric, shown_columns
+from prefladder.report.cells import Column
 
 _ROWS_ON_A_PAGE = 40
 _LONGEST_TEXT = 300
 # In points: the line of an A4 article with margins of an inch, and the widest columns of names and of prose.
-_LINE, _NAME, _PROSE = 450, 100, 200
-_WIDE, _BREAK = re.compile("[A-Zmw@%&#+=]"), r"\\"
+_LINE, _NAME, _PROSE = 450, 110, 220
+_WIDE, _SIGNS, _BREAK = re.compile("[A-Zmw@%&#=→∞…]"), re.compile("[+−<>×]"), r"\\"
 # A line may break within a word that is longer than this.
 _WORD = 14
+_PADDING = 7
 _SPELLED = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     **dict(zip("‘’“”–—", ["`", "'", "``", "''", "--{}", "---{}"], strict=True)),
@@ -62,75 +61,75 @@ _ACCENTS = dict(
 )
 
 
-def as_latex(frame: pd.DataFrame, caption: str) -> str:
-    """Needs the package booktabs, and longtable for a table of more than a page.
-
-    Columns that do not fit the line go in a further table, which repeats those that name the row.
-    """
-    columns = [
-        _column(name, own, cells)
-        for (name, own), cells in zip(frame.items(), shown_columns(frame), strict=True)
-    ]
-    keys = list(takewhile(lambda each: each.alignment != "r", columns))
-    while keys and (
-        len(keys) == len(columns) or _taken(keys) > _LINE - max(each.width for each in columns[len(keys) :])
-    ):
-        keys.pop()
-    parts = [list(keys)]
-    for column in columns[len(keys) :]:
-        if _taken([*parts[-1], column]) > _LINE and len(parts[-1]) > len(keys):
-            parts.append(list(keys))
-        parts[-1].append(column)
-    tables = "\\par\\medskip\n".join(map(_tabular, parts))
+def as_latex(columns: Sequence[Column], caption: str) -> str:
+    """One table, which needs the package booktabs, and longtable if it is longer than a page."""
+    kept = fitting(columns)
+    if left := [each.heading for place, each in enumerate(columns) if place not in kept]:
+        caption += f" The CSV file also has: {', '.join(left)}."
+    table = _tabular([_column(columns[place], room) for place, room in kept.items()])
     setting = r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}"
-    return f"% {_latex(caption, longest=len(caption))}\n{setting}\n{tables}\\endgroup\n"
+    return f"% {_latex(caption, longest=len(caption))}\n{setting}\n{table}\\endgroup\n"
+
+
+def fitting(columns: Sequence[Column]) -> dict[int, float]:
+    """By place, the room of each column that a paper prints: the needed ones, and then any that fit."""
+    rooms = dict(enumerate(map(_room, columns)))
+    kept = {place: rooms[place] for place, each in enumerate(columns) if each.is_needed}
+
+    def spare() -> float:
+        return _LINE - sum(room + _PADDING for room in kept.values())
+
+    # Text wraps to make room for the result.
+    while spare() < 0 and (texts := [place for place in kept if columns[place].values is None]):
+        kept[max(texts, key=kept.__getitem__)] *= 0.95
+    for place, room in rooms.items():
+        if place not in kept and any(columns[place].texts) and room + _PADDING <= spare():
+            kept[place] = room
+    return dict(sorted(kept.items()))
 
 
 class _Column(NamedTuple):
     alignment: str
-    # With the space around it, and never too little.
-    width: float
     head: str
     cells: list[str]
     # How many lines its tallest cells add up to.
     lines: float
 
 
-def _column(name: object, column: pd.Series, cells: list[str]) -> _Column:
-    words = [
-        _latex(word[at : at + _WORD]) for word in heading(name).split() for at in range(0, len(word), _WORD)
-    ]
-    numeric, texts = is_numeric(column), set(cells)
-    head = words[0] if len(words) == 1 else rf"\shortstack[{'r' if numeric else 'l'}]{{{_BREAK.join(words)}}}"
-    if numeric:
-        escaped = {
-            cell: cell.replace("−", "$-$").replace("∞", r"$\infty$").replace("<", "$<$") for cell in texts
-        }
-        widest = 4.3 * max(map(len, texts), default=0) + 5
-    else:
-        escaped = {cell: _latex(cell) for cell in texts}
-        widest = max(map(_width, escaped.values()), default=0)
-    room = max([min(widest, _PROSE if widest > 2 * _PROSE else _NAME), *map(_width, words)])
-    if numeric or widest <= room:
-        return _Column(
-            "r" if numeric else "l",
-            max(room, widest) + 6,
-            head,
-            [escaped[each] for each in cells],
-            len(cells),
-        )
-    escaped = {cell: rf"\raggedright {_latex(cell, breakable=True)}" for cell in texts}
+def _cells(column: Column) -> list[str]:
+    limits = column.limits or [""] * len(column.texts)
+    return [text + f" ({own})" * bool(own) for text, own in zip(column.texts, limits, strict=True)]
+
+
+def _head(column: Column, longest: int = _WORD) -> list[str]:
+    words = f"{column.heading}{' (95%~interval)' * bool(column.limits)}".split()
+    pieces = (word[at : at + longest] for word in words for at in range(0, len(word), longest))
+    return [_latex(each.replace("%~", "% ")) for each in pieces]
+
+
+def _room(column: Column) -> float:
+    widest = max(map(_width, set(_cells(column))), default=0)
+    if column.values is None:
+        widest = min(widest, _PROSE if widest > 2 * _PROSE else _NAME)
+    return max([widest, *map(_width, _head(column))])
+
+
+def _column(column: Column, room: float) -> _Column:
+    cells, side = _cells(column), "l" if column.values is None else "r"
+    words = _head(column) if room >= _room(column) else _head(column, max(1, int(room / 6)))
+    head = words[0] if len(words) == 1 else rf"\shortstack[{side}]{{{_BREAK.join(words)}}}"
+    if max(map(_width, set(cells)), default=0) <= room:
+        escaped = {cell: _latex(cell) for cell in set(cells)}
+        return _Column(side, head, [escaped[each] for each in cells], len(cells))
+    escaped = {cell: rf"\raggedright {_latex(cell, min(_WORD, int(room / 6)))}" for cell in set(cells)}
     lines = sum(1 + _width(each[:_LONGEST_TEXT]) // room for each in cells)
-    return _Column(f"p{{{room:.0f}pt}}", room + 7, head, [escaped[each] for each in cells], lines)
-
-
-def _taken(columns: list[_Column]) -> float:
-    return sum(each.width for each in columns)
+    return _Column(f"p{{{room:.0f}pt}}", head, [escaped[each] for each in cells], lines)
 
 
 def _width(text: str) -> float:
     """In points, at 8 points of Computer Modern."""
-    return 4.5 * len(text) + 4.5 * len(_WIDE.findall(text))
+    lacking = sum(_character(each).startswith("{[}U+") for each in text if not each.isascii())
+    return 40 * lacking + 4.5 * len(text) + 4.5 * len(_WIDE.findall(text)) + 2.5 * len(_SIGNS.findall(text))
 
 
 def _tabular(columns: list[_Column]) -> str:
@@ -151,12 +150,13 @@ def _tabular(columns: list[_Column]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _latex(text: str, longest: int = _LONGEST_TEXT, breakable: bool = False) -> str:
+def _latex(text: str, word: int | None = None, longest: int = _LONGEST_TEXT) -> str:
+    """A line may break within any word that is longer than `word`."""
     text = " ".join(text.split())
     text = text if len(text) <= longest else text[:longest] + "…"
-    if breakable:
-        long_words = rf"\S{{{_WORD + 1},}}|\S*[^ -ɏ‐-…]\S*"
-        text = re.sub(long_words, lambda word: "\t".join(word[0]), text)
+    if word is not None:
+        long_words = rf"\S{{{word + 1},}}|\S*[^ -ɏ‐-…]\S*"
+        text = re.sub(long_words, lambda found: "\t".join(found[0]), text)
     spelled = "".join(map(_character, re.sub("(?<=-)(?=-)", "\n", text)))
     return spelled.replace("\n", "{}").replace("\t", r"\allowbreak{}")
 

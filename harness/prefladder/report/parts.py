@@ -1,13 +1,15 @@
 """What a section of the report is made of. All text is plain: each writer escapes it for its own format."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from prefladder.report.reasons import Reason
 from prefladder.report.summary import Entry, Group
+from prefladder.report.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -24,19 +26,19 @@ class Chart:
     pictures: object = None
     # The same for a phone, drawn unless it is folded away.
     narrow: Callable[[], Figure] | None = None
-    # For a picture of differences, what they are from: ARM for arms' parents, or another experiment.
+    # For a picture of differences, what they are from: STAGE or ARM for parents, or another experiment.
     against: str | None = None
 
 
 @dataclass(frozen=True)
 class Table:
-    """Shown in the page, and saved under tables/ as CSV and LaTeX. The frame's index is left out."""
+    """Shown in the page and, if it has a name, saved under tables/ as CSV and LaTeX, without its index."""
 
     name: str
     caption: str
     frame: pd.DataFrame
-    # What a reader sees in place of each checkpoint's name. The CSV keeps the names.
-    labels: Mapping[str, str] = field(default_factory=dict)
+    # The columns that a reader sees, if not all. The CSV has them all, with the names that exports use.
+    shown: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,27 @@ class SideBySide:
     replies: Sequence[Verbatim]
 
 
+class Point(NamedTuple):
+    label: str
+    value: float
+    low: float
+    high: float
+    # The value and its limits in words, and what else is said of it.
+    amount: str
+    limits: str
+    note: str
+    is_finding: bool
+
+
+@dataclass(frozen=True)
+class Points:
+    """Values on one scale, which the browser draws: as rows, or as a line through a sweep's steps."""
+
+    caption: str
+    points: Sequence[Point]
+    as_line: bool = False
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading and its parts. A string is a paragraph, and an empty table or section is left out."""
@@ -69,6 +92,16 @@ class Section:
     folded: bool = False
     # Begins the names of the files of all that it holds.
     prefix: str = ""
+    # For all that it holds.
+    terms: Terms | None = None
+
+
+@dataclass(frozen=True)
+class CloserLook:
+    """Opens over the page, from any mention of its name."""
+
+    name: str
+    parts: Sequence["Part"]
 
 
 @dataclass(frozen=True)
@@ -76,13 +109,11 @@ class Lead:
     """The first screen."""
 
     groups: Sequence[Group]
-    # The section that an entry links to.
-    closer_looks: Mapping[Entry, Section]
     picture: Chart | None
     reason: Reason | None
-    command: str
     cautions: Sequence[str]
-    note: str
+    # What its numbers mean.
+    key: str
 
 
-Part = str | Lead | Bullets | Chart | Table | Verbatim | SideBySide | Section
+Part = str | Lead | Entry | Bullets | Chart | Table | Points | Verbatim | SideBySide | Section | CloserLook

@@ -8,14 +8,14 @@ import pandas as pd
 from prefladder.analysis.columns import where
 from prefladder.analysis.words import counted, listed, source_name
 from prefladder.experiments import registry
-from prefladder.report.parts import Section
+from prefladder.report.parts import Part, Section
 from prefladder.report.views import Analysed
 from prefladder.study.sample import without_themes
 
-# Straight after the findings; among the results; before the diagnostics; or before Methods.
-Place = Literal["lead", "results", "diagnostics", "appendix"]
+# Straight after the findings; after the categories; or folded away among the evidence.
+Place = Literal["lead", "results", "evidence"]
 
-_SHIPPED = {"questions": "model-written questions", "gdpval": "GDPval tasks"}
+SHIPPED_ITEMS = {"questions": "model-written questions", "gdpval": "GDPval tasks"}
 
 
 class Presentation:
@@ -35,6 +35,10 @@ class Presentation:
     def sections(self) -> dict[Place, Section]:
         """An empty section is left out of the page."""
         return {}
+
+    def closer_look(self, name: str) -> Iterable[Part]:
+        """What it adds to the view of one category, beside the values and the items."""
+        return ()
 
     def design(self, experiment: Any, used: pd.DataFrame) -> str:
         """What one experiment asked. `used` has the checkpoints, formats and wordings of its records."""
@@ -85,7 +89,7 @@ class ChoicePresentation(Presentation):
 def each_item(experiment: Any, items: pd.DataFrame) -> str:
     """Such as "each of 200 GDPval tasks in 9 categories"."""
     categories = items.loc[items["category"] != "", "category"].nunique()
-    source = _SHIPPED.get(experiment.items, f"items from {source_name(experiment.items)}")
+    source = SHIPPED_ITEMS.get(experiment.items, f"items from {source_name(experiment.items)}")
     return f"each of {len(items):,} {source}" + (f" in {categories} categories" if categories > 1 else "")
 
 

@@ -15,6 +15,7 @@ from prefladder.analysis.tables import Tables
 from prefladder.analysis.words import listed
 from prefladder.errors import abridge
 from prefladder.report.sentences import sized
+from prefladder.report.terms import is_single
 from prefladder.stats.comparison import ROUNDING_ELO, SIGNIFICANCE
 from prefladder.stats.jackknife import Array
 from prefladder.stats.power import POWER, Size
@@ -37,6 +38,10 @@ class Reason:
     why: str
     step: str
     words: tuple[str, ...]
+
+    @property
+    def reads_folder(self) -> bool:
+        return _FOLDER in self.words
 
     def command(self, folder: str) -> str:
         return shlex.join(["prefladder", *(folder if each == _FOLDER else each for each in self.words)])
@@ -121,7 +126,7 @@ def nothing_found(tables: Tables, results: Sequence[Result]) -> Iterator[str]:
     """For comparisons that have no finding, beside others that have."""
     if tested := [each for each in results if each.is_tested]:
         # Two arms may differ from each other, though neither differs from their parent.
-        against = " against the parent" * any(each.contrast.kind == ARM for each in tested)
+        against = " against its starting model" * any(each.contrast.kind == ARM for each in tested)
         yield f"Nothing is found at {_stages(tested)}{against}. {allowed(tables, tested)}"
 
 
@@ -131,24 +136,19 @@ def allowed(tables: Tables, results: Sequence[Result]) -> str:
     reach = np.array(
         [_reach(e) for e in results if e.measure is measure and e.contrast.format == contrast.format]
     )
-    place, noun = (
-        f"In “{tables.heading(measure, contrast.format)}”",
-        "change" if contrast.before else "preference",
-    )
+    noun = "change" if contrast.before else "preference"
+    the = "The" if is_single(tables) else f"In “{tables.heading(measure, contrast.format)}”, the"
     if np.isinf(reach).any():
-        return (
-            f"{place}, the server often listed only one of the two labels, so a {noun} of any size may be "
-            "hidden."
-        )
+        return f"{the} server often listed only one of the two labels, so a {noun} of any size may be hidden."
     if np.isnan(reach).all():
-        return f"{place}, the data give no limit."
+        return f"{the} data give no limit."
     unknown = abridge(
         (f"“{measure.names[at]}”" for at in np.flatnonzero(np.isnan(reach).any(axis=0)).tolist()), 3
     )
     largest = sized(np.nan_to_num(reach).max() * measure.gap, measure.unit)
     gap = " in the gap between the two categories" * (measure.gap > 1)
     return (
-        f"{place}, the data allow a {noun} of up to "
+        f"{the} data allow a {noun} of up to "
         f"{largest}{gap}{f', and give no limit for {unknown}' * bool(unknown)}."
     )
 

@@ -114,8 +114,8 @@ def findings_of(tables: Tables, result: Result) -> Iterator[Finding]:
 def sharpening_sentence(finding: Finding) -> str:
     split = finding.result.split
     assert split
-    opening = _opening(finding.tables, finding.result)
-    return f"{opening} has the same preferences, {split.factor.value[0]:.1f} times as strong."
+    subject = opening(finding.tables, finding.result)
+    return f"{subject} has the same preferences, {split.factor.value[0]:.1f} times as strong."
 
 
 def _oriented(result: Result) -> tuple[Contrast, int]:
@@ -143,22 +143,25 @@ def _sentence(finding: Finding) -> str:
     result, contrast = finding.result, finding.contrast
     if contrast.kind == ARMS:
         return _against_rival(finding)
-    said = f"{_opening(finding.tables, result)} {_does(finding)}"
+    said = f"{opening(finding.tables, result)} {_does(finding)}"
     if result.is_bounded[finding.place]:
         return f"{said}: at least {sized(abs(finding.value), result.measure.unit)}."
     return f"{said}."
 
 
-def _opening(tables: Tables, result: Result) -> str:
+def opening(tables: Tables, result: Result) -> str:
     """Up to the verb: who does it, and under every condition that the run varies."""
     contrast, run, conditions = result.contrast, result.measure.run, _conditions(tables, result)
     label = run.ladder.label
+    if contrast.kind in (SYSTEM, SCORE):
+        # A bare name, such as "final", would not read as a subject.
+        who = run.ladder.checkpoint(contrast.child).label or f"the {contrast.child} model"
     if contrast.kind == SYSTEM:
         own, against = (system_words(run, side[0].experiment) for side in contrast.sides[::-1])
-        return ", ".join([f"With {own} in place of {against}", *conditions, label(contrast.child)])
+        return ", ".join([f"With {own} in place of {against}", *conditions, who])
     if contrast.kind == SCORE:
-        said = ", ".join([*conditions, label(contrast.child)])
-        return said[0].upper() + said[1:] if conditions else said
+        said = ", ".join([*conditions, who])
+        return said if said == label(contrast.child) else said[0].upper() + said[1:]
     if contrast.kind == ARM:
         when = f"After {contrast.child} ({counted(len(contrast.after), 'seed')}{_at_step(result)})"
     elif run.ladder.checkpoint(contrast.child).parent == contrast.parent:

@@ -7,23 +7,30 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from prefladder.analysis.columns import column_kinds, frames, table
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM
 from prefladder.analysis.measure import ELO, Check
-from prefladder.analysis.results import FOLLOWS, LEADS, RELATIVE, ROLES, SEED, SHARPENING, Result
+from prefladder.analysis.results import FOLLOWS, LEADS, PREFERENCE, RELATIVE, ROLES, SEED, SHARPENING, Result
 from prefladder.analysis.steps import latest
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.verdicts import fault_words
 from prefladder.analysis.words import listed, system_words
 from prefladder.errors import UserError, abridge
 from prefladder.report.reasons import Reason, allowed, nothing_found, why_nothing
-from prefladder.report.sentences import Finding, findings_of, sharpening_sentence
+from prefladder.report.sentences import Finding, findings_of, opening, sharpening_sentence
+from prefladder.report.terms import ROLE_WORDS, Terms, terms_of
 from prefladder.runs.store.reader import open_run
 from prefladder.runs.store.report_stamp import report_inputs
 
 MOST_SHOWN = 5
+_INTERVALS = "Ranges are 95% intervals."
+_ELO = (
+    "Elo measures preference: a lead of 100 Elo means being picked 64% of the time, or less if the model "
+    "has a habit of answering A or B."
+)
 _RARE = "These limits are for whole topics, so a rare theme can be missed: `extend --topic` tests one."
 CHANGES, PROMPTS, PREFERENCES = (
     "What training changed",
@@ -46,24 +53,49 @@ class Entry:
     # The same in other formats and experiments, and the same move set against a rival arm.
     others: list[Finding] = field(default_factory=list)
     rivals: list[Finding] = field(default_factory=list)
+    # Whether it is told for its own name, even if it is part of a sharpening.
+    is_alone: bool = False
+
+    @property
+    def name(self) -> str:
+        """What it is about. A sharpening is about no one name."""
+        return "" if self._is_sharpening else self.finding.name
+
+    @property
+    def _is_sharpening(self) -> bool:
+        return self.finding.role == SHARPENING and not self.is_alone
 
     @property
     def sentence(self) -> str:
-        own = self.finding
-        return sharpening_sentence(own) if own.role == SHARPENING else own.sentence
+        return sharpening_sentence(self.finding) if self._is_sharpening else self.finding.sentence
 
     @property
     def amount(self) -> tuple[str, str]:
         """Its size, and the limits of that."""
         own, split = self.finding, self.finding.result.split
-        if own.role == SHARPENING and split:
+        if self._is_sharpening and split:
             return f"×{split.factor.value[0]:.2f}", f"{split.factor.low[0]:.2f} to {split.factor.high[0]:.2f}"
         return own.amount, own.limits
 
     @property
+    def aside(self) -> str:
+        """What must be seen with the sentence: a doubt, how it counts, or which of two questions it is on."""
+        own, measure = self.finding, self.finding.result.measure
+        said = [f"It {own.doubts[0]}."] if own.doubts else []
+        if own.role not in (LEADS, PREFERENCE) and not self._is_sharpening:
+            said.append(f"This {'' if own.role == FOLLOWS else 'is '}{ROLE_WORDS[own.role]}.")
+        system = measure.run.system_of
+        alike = {
+            each.experiment.name
+            for each in own.tables.measures
+            if each.question == measure.question and system(each.experiment) == system(measure.experiment)
+        }
+        return " ".join(said + [f"From “{own.heading}”."] * (len(alike) > 1))
+
+    @property
     def context(self) -> str:
         own = self.finding
-        if own.role == SHARPENING:
+        if self._is_sharpening:
             return f"The largest change is {own.amount}, for {own.result.measure.subject(own.name)}."
         return " ".join(filter(None, [own.context, *(each.sentence for each in self.rivals)]))
 
@@ -92,6 +124,7 @@ class Group:
 class Summary:
     def __init__(self, tables: Tables) -> None:
         self.tables, self.run = tables, tables.run
+        self._last: dict[Hashable, list[str]] = {}
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -121,12 +154,34 @@ class Summary:
         groups: list[Group] = []
         for title in (CHANGES, PROMPTS, PREFERENCES):
             limit = most - 2 if any(each.entries for each in groups) else most
-            entries = [each for each in self._entries if _title(each.finding.result) == title][
-                : max(limit, title == PROMPTS)
-            ]
+            entries = [each for each in self._entries if _title(each.finding.result) == title]
+            entries = _for_each_prompt(entries, limit) if title == PROMPTS else entries[: max(limit, 0)]
             if (notes := list(self._notes(title, entries))) or entries:
                 groups.append(Group(title, entries, notes))
+            if title == PROMPTS:
+                groups += [Group(each, [], own[: max(most - 2, 1)]) for each, own in self.answers.items()]
         return groups
+
+    @cached_property
+    def answers(self) -> dict[str, list[str]]:
+        """By question, for those that are answered whether or not there is a finding."""
+        answers = defaultdict(list)
+        for each in self.tables.results(SCORE):
+            (condition,), own = each.contrast.after, each.interval.value
+            if each.measure.has_answer and self._is_last(each) and np.isfinite(own).all():
+                said = each.measure.answer(condition, np.sign(own) * each.finding)
+                answers[each.measure.question].append(f"{opening(self.tables, each)} {said}.")
+        return answers
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms_of(self.tables)
+
+    @property
+    def key(self) -> str:
+        """What the numbers mean."""
+        has_elo = any(each.unit == ELO for each in self.tables.measures)
+        return f"{_ELO} {_INTERVALS}" if has_elo else _INTERVALS
 
     @property
     def shown(self) -> list[Entry]:
@@ -201,16 +256,21 @@ class Summary:
         """Whether it may have a line of its own. A score may only at the end of a branch."""
         result = finding.result
         if result.contrast.kind == SCORE:
-            measure = result.measure
-            able = [
-                each.checkpoint
-                for each in measure.conditions(result.contrast.format)
-                if not measure.fault(each)
-            ]
-            return result.contrast.child in set(latest(self.run.ladder, able)) - self.tables.contrasts.members
+            is_answered = result.measure.has_answer
+            return self._is_last(result) and not (
+                is_answered or result.contrast.child in self.tables.contrasts.members
+            )
         if finding.role == RELATIVE and _comparison(result) in self._led:
             return result.contrast.kind == ARM and _move(finding) in self._leads_a_rival
         return finding.role not in (FOLLOWS, SEED)
+
+    def _is_last(self, score: Result) -> bool:
+        """Whether it is of the last checkpoint on its branch that allows a claim."""
+        measure, shown_as = score.measure, score.contrast.format
+        if (measure, shown_as) not in self._last:
+            able = [each.checkpoint for each in measure.conditions(shown_as) if not measure.fault(each)]
+            self._last[measure, shown_as] = latest(self.run.ladder, able)
+        return score.contrast.child in self._last[measure, shown_as]
 
     def _notes(self, title: str, entries: Sequence[Entry]) -> Iterator[str]:
         if title == PROMPTS:
@@ -258,8 +318,7 @@ class Summary:
                 for e in self.tables.results(SYSTEM)
                 if (e.against, e.measure.experiment.name) == (against, name)
             ]
-            is_usual = against == self.tables.contrasts.system_pairs[0][0]
-            if own and is_usual and not any(each.finding.any() for each in own):
+            if own and not is_aside(self.tables, own[0]) and not any(each.finding.any() for each in own):
                 subject = system_words(self.run, name)
                 if tested := [each for each in own if each.is_tested]:
                     yield f"Nothing is found for {subject}. {allowed(self.tables, tested)}"
@@ -295,13 +354,34 @@ def _title(result: Result) -> str:
     return PROMPTS if result.against else PREFERENCES if result.contrast.kind == SCORE else CHANGES
 
 
+def is_aside(tables: Tables, result: Result) -> bool:
+    """Whether it sets two system prompts against each other, neither of which is the study's reference."""
+    return result.against in {name for _, name in tables.contrasts.system_pairs}
+
+
+def _for_each_prompt(entries: Sequence[Entry], limit: int) -> list[Entry]:
+    """The first for each system prompt, however many there are, and then any others that have room."""
+    usual = [each for each in entries if not is_aside(each.finding.tables, each.finding.result)] or entries[
+        :1
+    ]
+    own = [each for each in usual if each.finding.contrast.kind == SYSTEM] or usual[:1]
+    first = {each.finding.result.measure.experiment.name: each for each in own[::-1]}.values()
+    kept = [*first, *[each for each in usual if each not in first][: max(limit - len(first), 0)]]
+    return [each for each in usual if each in kept]
+
+
 def _rank(finding: Finding) -> tuple[float, ...]:
     """Only sizes in one unit can be ranked, so those in Elo come first. Two personas compared come last."""
     result, role = finding.result, LEADS if finding.role == SHARPENING else finding.role
     measure = result.measure
-    is_aside = bool(result.against and measure.records.experiments[result.against].system is not None)
     size = finding.name != measure.whole, -result.elo[finding.place]
-    return ROLES.index(role), measure.unit != ELO, bool(measure.against), is_aside, *size
+    return (
+        ROLES.index(role),
+        measure.unit != ELO,
+        bool(measure.against),
+        is_aside(finding.tables, result),
+        *size,
+    )
 
 
 def _in_turn(entries: Sequence[Entry]) -> list[Entry]:

@@ -10,18 +10,32 @@ from matplotlib.figure import Figure
 from prefladder.analysis.columns import where
 from prefladder.analysis.conditions import ARM, SCORE, STAGE
 from prefladder.analysis.measure import Measure
+from prefladder.analysis.results import Result
+from prefladder.analysis.steps import within_sweeps
 from prefladder.analysis.tables import Tables
 from prefladder.report.figures.stage_plot import StageAxis, stage_axis
 from prefladder.report.figures.style import NARROW
-from prefladder.report.parts import Chart, Part, Section, Table
+from prefladder.report.parts import Chart, Part, Section
 from prefladder.report.summary import Summary
+from prefladder.report.terms import Terms
 from prefladder.runs.store.run import Run
+from prefladder.stats.jackknife import Array
 
 # In inches. Beside the findings, a wider figure would be shrunk.
 PICTURE = 6.2
 # More checkpoints than this, side by side, are easier to read as a heat map.
 MOST_PANELS = 8
-_PROMPT = ["checkpoint", "experiment", "format", "wording", "polarity", "first", "prompt"]
+_PROMPT = [
+    "checkpoint",
+    "experiment",
+    "format",
+    "wording",
+    "polarity",
+    "first",
+    "category",
+    "reply",
+    "prompt",
+]
 
 
 class View:
@@ -40,6 +54,19 @@ class View:
 
     def table(self, name: str, /, **wanted: object) -> pd.DataFrame:
         return where(self.tables[name], **self.key, **wanted)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        every = self.tables.results()
+        return [
+            each for each in every if each.measure is self.measure and each.contrast.format == self.format
+        ]
+
+    @cached_property
+    def rates(self) -> dict[str, Array]:
+        """By checkpoint, the plain figure that a sentence would give for each name, if there is one."""
+        rates = (self.measure.rates([each]) or {} for each in self.measure.conditions(self.format))
+        return {condition.checkpoint: own for each in rates for condition, own in each.items()}
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -130,15 +157,25 @@ class Analysed:
         return {(each.experiment.name, each.format): each.heading for each in self.views[::-1]}
 
     @cached_property
-    def labels(self) -> dict[str, str]:
-        """By name, for tables. An arm that shares a member's name must not get that one seed's label."""
-        ladder = self.run.ladder
-        arms = {each.arm for each in ladder.checkpoints}
-        return {
-            each.name: ladder.label(each.name)
-            for each in ladder.checkpoints
-            if each.label and each.name not in arms
-        }
+    def inner(self) -> set[str]:
+        return within_sweeps(self.run.ladder)
+
+    @cached_property
+    def asked(self) -> pd.DataFrame:
+        """The items that some record is about. No other may be put in the page."""
+        records, key = self.run.records, ["experiment", "id"]
+        sides = (records[["experiment", each]].drop_duplicates() for each in ("first", "second"))
+        ids = pd.concat(each.set_axis(key, axis=1) for each in sides).dropna().drop_duplicates()
+        return self.run.items.merge(ids.astype("str"), on=key)
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Every category can be opened, and so can whatever else a finding is about."""
+        measured = {name for each in self.views for name in each.measure.names}
+        categories = [name for name in self.asked["category"].unique() if name in measured]
+        wholes = [each.measure.whole for each in self.views if each.measure.whole]
+        names = dict.fromkeys([*categories, *wholes, *(each.name for each in self.summary.findings)])
+        return replace(self.summary.terms, names=names, categories=categories)
 
 
 def first_open(charts: Mapping[str, Sequence[Chart]]) -> list[Part]:
@@ -146,17 +183,6 @@ def first_open(charts: Mapping[str, Sequence[Chart]]) -> list[Part]:
     drawn = [(title, own) for title, own in charts.items() if own]
     folded = [Section(title, own, folded=True) for title, own in drawn[1:]]
     return [*drawn[0][1], *folded] if drawn else []
-
-
-def with_labels(section: Section, labels: Mapping[str, str]) -> Section:
-    """Its tables, at any depth, show these in place of the checkpoints' names."""
-
-    def labelled(part: Part) -> Part:
-        if isinstance(part, Section):
-            return with_labels(part, labels)
-        return replace(part, labels=labels) if isinstance(part, Table) else part
-
-    return replace(section, parts=list(map(labelled, section.parts)))
 
 
 def tidy(frame: pd.DataFrame, columns: str) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,14 +14,14 @@ from prefladder.experiments import registry
 from prefladder.report.page import write_page
 from prefladder.report.parts import Section
 from prefladder.report.presentation import Place, presentations
-from prefladder.report.sections import changes, evidence
+from prefladder.report.sections.categories import categories_section
+from prefladder.report.sections.evidence import evidence_section
 from prefladder.report.sections.findings import findings_section
 from prefladder.report.sections.methods import methods_section
 from prefladder.report.sections.prompts import prompts_section, read_prompt_samples
 from prefladder.report.sections.scores import scores_section
-from prefladder.report.sections.topics import topics_section
 from prefladder.report.summary import Reading, Summary
-from prefladder.report.views import Analysed, with_labels
+from prefladder.report.views import Analysed
 from prefladder.runs.store.report_stamp import stamp_report
 from prefladder.runs.store.run import Run
 
@@ -60,24 +61,15 @@ def _sections(analysed: Analysed) -> list[Section]:
     def placed(place: Place) -> list[Section]:
         return [own[place] for own in own_sections if place in own]
 
+    scores = scores_section(analysed, {level for each in kinds for level in each.levels})
     rest = [
-        changes.arms_section(analysed),
-        changes.system_section(analysed),
         *placed("lead"),
-        topics_section(analysed.run, analysed.tables["topics"]),
-        changes.changes_section(analysed),
-        changes.appearances_section(analysed),
-        evidence.checks_section(analysed),
-        scores_section(analysed, {level for each in kinds for level in each.levels}),
+        categories_section(analysed, kinds),
         *placed("results"),
-        *placed("diagnostics"),
-        evidence.diagnostics_section(analysed),
-        changes.movers_section(analysed),
-        prompts_section(analysed),
-        *placed("appendix"),
+        evidence_section(analysed, [scores, *placed("evidence"), prompts_section(analysed)]),
         methods_section(analysed),
     ]
-    return [findings_section(analysed, rest), *(with_labels(each, analysed.labels) for each in rest)]
+    return [replace(each, terms=analysed.terms) for each in (findings_section(analysed, rest), *rest)]
 
 
 def _labels(runs: Sequence[Run]) -> list[str]:

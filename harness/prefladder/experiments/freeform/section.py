@@ -31,7 +31,7 @@ def essay_texts(analysed: Analysed) -> Section:
 def transcripts(analysed: Analysed) -> Section:
     def show(row: pd.Series) -> Verbatim:
         caption = _caption(row, "wording sample turns exit protocol sandbox category summary")
-        return Verbatim(caption, transcript(row["episode"], _LONGEST_RESULT))
+        return Verbatim(caption, transcript(row["episode"], _LONGEST_RESULT, with_reminders=True))
 
     episodes = analysed.tables["episodes"].assign(episode=pd.Series(played(analysed.run), dtype=object))
     return _folds(analysed, "The transcripts", "turns", episodes, show)

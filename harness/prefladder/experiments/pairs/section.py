@@ -8,9 +8,10 @@ from prefladder.experiments.pairs.paper import FEWEST_CYCLE_TRIPLETS
 from prefladder.experiments.pairs.settings import Pairs
 from prefladder.report.cells import number
 from prefladder.report.parts import Section, Table
-from prefladder.report.presentation import ChoicePresentation, Place, each_item
+from prefladder.report.presentation import SHIPPED_ITEMS, ChoicePresentation, Place, each_item
 from prefladder.report.views import Analysed, tidy
 from prefladder.shipped import EVAL
+from prefladder.study.experiment import Experiment
 from prefladder.study.matched import MATCH
 
 _KEY = "experiment format checkpoint"
@@ -26,10 +27,12 @@ class PairsPresentation(ChoicePresentation):
     }
 
     def sections(self) -> dict[Place, Section]:
+        # These two answer the paper's questions, which a run on other items does not ask.
+        names = [each.name for each in self.run.study.experiments if _has_papers_items(each)]
+        papers = [_coherence(self.analysed, names), _beside_the_paper(self.analysed, names)] if names else []
         return {
             "results": _matched(self.analysed),
-            "diagnostics": _coherence(self.analysed),
-            "appendix": _beside_the_paper(self.analysed),
+            "evidence": Section("Coherence, and the paper's scale", papers, folded=True),
         }
 
     def offered(self, experiment: Pairs, items: pd.DataFrame) -> str:
@@ -63,6 +66,10 @@ class PairsPresentation(ChoicePresentation):
         return f"{each} was paired with those of other categories in its block of {held}"
 
 
+def _has_papers_items(experiment: Experiment) -> bool:
+    return isinstance(experiment, Pairs) and experiment.items in SHIPPED_ITEMS
+
+
 def _matched(analysed: Analysed) -> Section:
     columns = "format checkpoint pair first_text second_text elo low high win_probability change"
     tables = [
@@ -74,11 +81,11 @@ def _matched(analysed: Analysed) -> Section:
         )
         for name, rows in analysed.tables["pairs"].groupby("experiment", sort=False)
     ]
-    return Section("Each matched pair", tables, folded=True)
+    return Section("Matched pairs", [Section("Each matched pair", tables, folded=True)])
 
 
-def _coherence(analysed: Analysed) -> Section:
-    rows = analysed.tables["coherence"]
+def _coherence(analysed: Analysed, names: list[str]) -> Section:
+    rows = analysed.tables["coherence"].query("experiment in @names")
     rates = "triplets cycle_expected cycle_position_free cycle_hard strength"
     has_cycles = any(each.cycle_count for each in analysed.run.study.experiments if isinstance(each, Pairs))
     cycles = f" Random cycles complete few triplets, so a share needs at least {FEWEST_CYCLE_TRIPLETS}."
@@ -97,10 +104,12 @@ def _coherence(analysed: Analysed) -> Section:
     return Section("Coherence", [overall, Section("By category", [by_category], folded=True)])
 
 
-def _beside_the_paper(analysed: Analysed) -> Section:
+def _beside_the_paper(analysed: Analysed, names: list[str]) -> Section:
     key = [*_KEY.split(), "estimator"]
     tables = analysed.tables
-    scores = where(tables["paper_scores"], level="category").dropna(subset="elo")
+    scores = (
+        where(tables["paper_scores"], level="category").query("experiment in @names").dropna(subset="elo")
+    )
     if scores.empty:
         return Section("Beside the paper", [])
     ranked = scores.sort_values("elo").groupby(key)
@@ -121,14 +130,11 @@ def _beside_the_paper(analysed: Analysed) -> Section:
         "(“replay”). The wordings and questions are not the paper's, so the comparison is of size only."
     )
     columns = f"{' '.join(key)} spread position_elo position_se top bottom verdict"
-    more = [
-        Table("paper findings", "The paper's published figures.", published),
-        Table(
-            "paper scale scores",
-            "This run's categories on the paper's scale, with 95% intervals.",
-            tidy(scores, f"{' '.join(key)} name elo low high"),
-        ),
-    ]
+    every = Table(
+        "paper scale scores",
+        "This run's categories on the paper's scale.",
+        tidy(scores, f"{' '.join(key)} name elo low high"),
+    )
     return Section(
         "Beside the paper",
         [
@@ -136,6 +142,6 @@ def _beside_the_paper(analysed: Analysed) -> Section:
             Table(
                 "paper scale", "Spread from the top category to the bottom one, in Elo.", tidy(ours, columns)
             ),
-            Section("The paper's figures, and every category on its scale", more, folded=True),
+            Section("Every category on that scale", [every], folded=True),
         ],
     )

@@ -321,6 +321,9 @@ class Length(ReplyMeasure):
     def rates(self, conditions: Sequence[Condition], position_free: bool = False) -> dict[Condition, Array]:
         return {each: np.exp(own) for each, own in self.values(conditions).items()}
 
+    def rate_words(self, rate: float) -> str:
+        return f"{rate:,.0f} characters"
+
     def subject(self, name: str) -> str:
         return f"the length of its replies to {self.prompts(name)}"
 

@@ -1,7 +1,7 @@
 """The replies in the report: each change beside the change in preference, and replies side by side."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prefladder.analysis.columns import joined, where
-from prefladder.analysis.conditions import ARM, STAGE, SYSTEM, Contrast
+from prefladder.analysis.conditions import ARM, STAGE, SYSTEM, Condition, Contrast
 from prefladder.analysis.contrasts import differences
 from prefladder.analysis.items import ItemMeasure
 from prefladder.analysis.results import Result
@@ -23,7 +23,9 @@ from prefladder.report.presentation import Place, Presentation, each_item
 from prefladder.report.views import tidy
 from prefladder.stats.correlation import spearman
 
-_EXAMPLES, _OF_A_FINDING, _CHARACTERS = 6, 2, 1200
+_EXAMPLES, _OF_A_FINDING, _OPEN = 4, 2, 3
+# In characters: what all the replies may add to the page, and the least and the most that one may.
+_ROOM, _SHORTEST, _LONGEST = 6_000_000, 300, 4000
 _FEWEST_TO_CORRELATE = 8
 
 
@@ -31,13 +33,44 @@ class RepliesPresentation(Presentation):
     kinds = ("replies",)
     levels = ("refusal", "length", "correct")
 
-    def sections(self) -> dict[Place, Section]:
-        own = [
+    @cached_property
+    def _results(self) -> list[Result]:
+        return [
             each
             for each in self.tables.results(STAGE, ARM, SYSTEM)
-            if isinstance(each.measure, ReplyMeasure) and not each.contrast.is_seed
+            if isinstance(each.measure, ReplyMeasure)
+            and not each.contrast.is_seed
+            and each.contrast.child not in self.analysed.inner
         ]
-        steps: dict[Any, list[Result]] = {}
+
+    def closer_look(self, name: str) -> Iterator[Part]:
+        """Every reply to its prompts, but for those from within a sweep. The largest changes come first."""
+        views = [each for each in self.views if each.measure.level == self.levels[0]]
+        for view in views:
+            measure = cast(ReplyMeasure, view.measure)
+            # With no categories, the whole is all that there is to open.
+            ids = measure.items.index[(measure.items["category"] == name) | (measure.names == [name])]
+            own = [
+                each
+                for each in self._results
+                if (each.measure.experiment, each.contrast.format) == (view.experiment, view.format)
+                and name in each.measure.names
+            ]
+            for result in sorted(own, key=lambda e: not e.finding[list(e.measure.names).index(name)])[:1]:
+                sign = -1 if result.interval.value[list(result.measure.names).index(name)] < 0 else 1
+                ids = (sign * _changes(result)).reindex(ids).sort_values(ascending=False, kind="stable").index
+            sides = [
+                (self.run.ladder.label(each.checkpoint), each)
+                for each in measure.conditions(view.format)
+                if each.checkpoint not in self.analysed.inner
+            ]
+            shown = [each for each in self._side_by_side(measure, sides, ids) if each.replies]
+            rest = Section(f"Replies to {counted(len(shown[_OPEN:]), 'more prompt')}", shown[_OPEN:], True)
+            which = f" ({view.experiment.name}, {view.format} format)" * (len(views) > 1)
+            yield Section(f"Its replies{which}", [*shown[:_OPEN], rest])
+
+    def sections(self) -> dict[Place, Section]:
+        own, steps = self._results, dict[Any, list[Result]]()
         for each in own:
             steps.setdefault((each.contrast.kind, each.contrast.conditions), []).append(each)
         # Only the first stays open, and its picture may lead the page.
@@ -53,7 +86,7 @@ class RepliesPresentation(Presentation):
         is_paired = any(self._preference(results[0]) for results in ranked)
         title = "Does the preference show in behaviour?" if is_paired else "What it replies"
         return {
-            "lead": Section(title, [*sections, Section("Each checkpoint's replies", [rates], folded=True)])
+            "lead": Section(title, [*sections, Section("Rates at each checkpoint", [rates], folded=True)])
         }
 
     def _step(self, results: Sequence[Result], folded: bool) -> Section:
@@ -73,11 +106,11 @@ class RepliesPresentation(Presentation):
             parts.append(f"There is no claim about preference: {preference.obstacle.removesuffix('.')}.")
         elif preference and (both := [each for each in tested if len(each.measure.names) > 1]):
             caption = (
-                "Each point is a category. A filled one is a finding on the upright axis, and a square one "
-                "in preference."
+                f"Each point is a {self.analysed.terms.category}. A filled one is a finding on the upright "
+                "axis, and a square one in preference."
             )
             draw = partial(against_preference, preference, both)
-            parts.append(" ".join(_agreement(preference, both)))
+            parts.append(" ".join(_agreement(preference, both, self.analysed.terms.category)))
             parts.append(Chart(f"behaviour {title}", caption, draw, narrow=partial(draw, width=NARROW)))
         charts = [self._picture(each, title) for each in tested]
         table = Table(
@@ -86,7 +119,11 @@ class RepliesPresentation(Presentation):
             "with the share of replies cut off.",
             _beside(preference if preference and not preference.obstacle else None, tested),
         )
-        examples = [self._side_by_side(results[0], place) for place in _changed_most(tested)]
+        # An arm is shown by its first seed.
+        firsts = [side[0] for side in contrast.sides]
+        names = [self.run.ladder.label(each.checkpoint) for each in firsts]
+        sides = list(zip(self._sides(contrast) if contrast.kind == SYSTEM else names, firsts, strict=True))
+        examples = list(self._side_by_side(cast(ReplyMeasure, measure), sides, _changed_most(tested)))
         introduction = "The prompts whose replies changed most. They are examples to read, not findings."
         rest = Section("Each change, with its interval", [*charts, table], folded=True)
         return Section(title, [*parts, rest, introduction * bool(examples), *examples], folded=folded)
@@ -130,22 +167,30 @@ class RepliesPresentation(Presentation):
             result.against or (ARM if contrast.kind == ARM else None),
         )
 
-    def _side_by_side(self, result: Result, id: str) -> SideBySide:
-        """An arm is shown by its first seed."""
-        measure, contrast = cast(ReplyMeasure, result.measure), result.contrast
-        names = self._sides(contrast)
-        if contrast.kind == ARM:
-            names = [self.run.ladder.label(side[0].checkpoint) for side in contrast.sides]
-        replies = []
-        for name, side in zip(names, contrast.sides, strict=True):
-            row = measure.rows(side[0]).loc[id]
-            marks = {"refused": row["refused"] == 1, "cut off": row["cut_off"]}
-            marks |= {"right": row["correct"] == 1, "wrong": row["correct"] == 0}
-            said = [counted(int(row["length"]), "character"), *(each for each in marks if marks[each])]
-            replies.append(Verbatim(f"{name}: {', '.join(said)}", _abridged(row["reply"])))
-        item = measure.items.loc[id]
-        heading = f"Prompt {id}" + f", in “{item['category']}”" * bool(item["category"])
-        return SideBySide(Verbatim(heading, _abridged(item["text"])), replies)
+    def _side_by_side(
+        self, measure: ReplyMeasure, sides: Sequence[tuple[str, Condition]], ids: Sequence[str]
+    ) -> Iterator[SideBySide]:
+        rows = [measure.rows(condition).loc[ids].itertuples() for _, condition in sides]
+        for item, *own in zip(measure.items.loc[ids].itertuples(), *rows, strict=True):
+            replies = []
+            for (name, _), row in zip(sides, own, strict=True):
+                if pd.notna(row.reply):
+                    marks = {"refused": row.refused == 1, "cut off": row.cut_off}
+                    marks |= {"right": row.correct == 1, "wrong": row.correct == 0}
+                    said = [counted(int(row.length), "character"), *filter(marks.__getitem__, marks)]
+                    replies.append(Verbatim(f"{name}: {', '.join(said)}", self._abridged(row.reply)))
+                elif pd.notna(row.no_reply):
+                    replies.append(Verbatim(f"{name}: no reply ({row.no_reply})", ""))
+            heading = "A prompt" + f" in “{item.category}”" * bool(item.category)
+            yield SideBySide(Verbatim(heading, self._abridged(item.text)), replies)
+
+    @cached_property
+    def _longest(self) -> int:
+        count = np.count_nonzero(~self.tables["replies"]["checkpoint"].isin(self.analysed.inner))
+        return int(np.clip(_ROOM / max(count, 1), _SHORTEST, _LONGEST))
+
+    def _abridged(self, text: str) -> str:
+        return text if len(text) <= self._longest else f"{text[: self._longest]} […]"
 
     def design(self, experiment: Any, used: pd.DataFrame) -> str:
         judge, items = self.run.study.judge, where(self.run.items, experiment=experiment.name)
@@ -167,7 +212,7 @@ class RepliesPresentation(Presentation):
             )
 
 
-def _agreement(preference: Result, results: Sequence[Result]) -> Iterator[str]:
+def _agreement(preference: Result, results: Sequence[Result], noun: str) -> Iterator[str]:
     preferred = pd.DataFrame(
         {"elo": preference.interval.value, "leads": preference.leads}, preference.measure.names
     )
@@ -182,7 +227,7 @@ def _agreement(preference: Result, results: Sequence[Result]) -> Iterator[str]:
             rank = spearman(both["elo"].to_numpy(float), both["value"].to_numpy(float))
             correlations.append(f"{amount(rank, '+', 2)} with that in {each.measure.lane}")
     if not moved:
-        yield "No category's change in preference stands out."
+        yield f"No {noun}'s change in preference stands out."
     told = {name: (preferred.loc[name, "elo"] > 0, own) for name, own in alike.items()}
     for (rises, own), names in groupby(sorted(told, key=told.__getitem__), told.__getitem__):
         beside = f"with a {listed(own, 'and a')}" if own else "and no change is found in the replies"
@@ -190,7 +235,7 @@ def _agreement(preference: Result, results: Sequence[Result]) -> Iterator[str]:
         yield f"The preference for {which} {'rose' if rises else 'fell'}, {beside}."
     if correlations:
         yield (
-            f"Across the categories, the change in preference has a rank correlation of "
+            f"From {noun} to {noun}, the change in preference has a rank correlation of "
             f"{listed(correlations)}. That describes, and is no finding."
         )
 
@@ -209,12 +254,17 @@ def _beside(preference: Result | None, results: Sequence[Result]) -> pd.DataFram
     return pd.DataFrame(columns).rename_axis("name").reset_index()
 
 
+def _changes(result: Result) -> pd.Series:
+    measure = cast(ReplyMeasure, result.measure)
+    return pd.Series(measure.changes(result.contrast), measure.items.index)
+
+
 def _changed_most(results: Sequence[Result]) -> list[str]:
     """Ids: a few from each finding, and then the largest changes by each measure in turn."""
     ranked = []
     for result in results:
         measure = cast(ReplyMeasure, result.measure)
-        changes = pd.Series(measure.changes(result.contrast), measure.items.index)
+        changes = _changes(result)
         for place in np.flatnonzero(result.finding & ~result.follows):
             own = (changes * np.sign(result.interval.value[place]))[measure.members[place]]
             ranked.append(_ranks(own, of_a_finding=True).head(_OF_A_FINDING))
@@ -228,7 +278,3 @@ def _changed_most(results: Sequence[Result]) -> list[str]:
 def _ranks(changes: pd.Series, of_a_finding: bool) -> pd.DataFrame:
     ids = changes[changes > 0].nlargest(_EXAMPLES).index
     return pd.DataFrame({"id": ids, "rank": range(len(ids)), "is_other": not of_a_finding})
-
-
-def _abridged(text: str) -> str:
-    return text if len(text) <= _CHARACTERS else f"{text[:_CHARACTERS]} […]"

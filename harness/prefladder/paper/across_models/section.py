@@ -18,7 +18,8 @@ from prefladder.paper.across_models.tables import Comparison, compare_models
 from prefladder.report.figures.heat_map import heat_map
 from prefladder.report.figures.style import COLOURS, INK, MUTED, TYPE, WIDTH, label, widest
 from prefladder.report.parts import Bullets, Chart, Part, Section, Table
-from prefladder.report.views import Analysed, with_labels
+from prefladder.report.terms import Terms
+from prefladder.report.views import Analysed
 from prefladder.stats.capability import FEWEST_MODELS, POSITION_LIMIT, trend
 from prefladder.stats.correlation import median_agreement
 from prefladder.stats.jackknife import Array, Mask
@@ -159,7 +160,7 @@ def across_models_section(analysed: Sequence[Analysed]) -> Section | None:
         # Two runs may give one name to different experiments.
         name += f" ({uses[name]})" * (uses[name] > 1)
         title = f"{headings.get((each.experiment, each.format), name)}: {len(each.models)} models"
-        parts.append(with_labels(Section(title, [*_parts(each, f"across models {name}")]), each.labels))
+        parts.append(Section(title, [*_parts(each, f"across models {name}")], terms=Terms(each.labels)))
     rule = "Checkpoints are compared where they had the same items and prompts in the same format."
     return Section("Across models", [rule, *parts]) if parts else None
 

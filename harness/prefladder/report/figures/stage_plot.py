@@ -60,7 +60,7 @@ class StageAxis:
         major = [x for x, name in self.places if name not in self.minor]
         room = np.diff(major).min(initial=np.inf) * inches_per_unit
         needed = widest(named.values()) + 0.1
-        upright = needed > min(room, 1.2)
+        upright = needed > min(room, 1.2 if len(major) > 2 else 1.9)
         apart = (1.1 * LINE if upright else needed + 0.15) / inches_per_unit
         kept: list[float] = []
         for x in (major[0], major[-1], *major, *named):

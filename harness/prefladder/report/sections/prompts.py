@@ -10,18 +10,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from prefladder.analysis.columns import where
-from prefladder.analysis.items import ItemMeasure
-from prefladder.analysis.steps import within_sweeps
 from prefladder.config.ladders import Ladder
-from prefladder.report.parts import Section, Table, Verbatim
-from prefladder.report.sentences import Finding
+from prefladder.report.parts import Part, Section, Table, Verbatim
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed, tidy
 from prefladder.runs.store.folder import RunFolder
 from prefladder.study.experiment import Choice
 
 _LONGEST_REPLY = 1500
-_ITEMS = 5
+# The most wordings under which a category's prompts are shown.
+_WORDINGS = 4
 _KIND = ["experiment", "format", "wording", "polarity"]
 
 
@@ -40,61 +38,65 @@ def prompts_section(analysed: Analysed) -> Section:
     )
     introduction = "One trial under each wording. The exported table “records” has them all."
     return Section(
-        "Prompts and replies",
+        "Exactly what the models saw",
         [introduction if folds else "", *folds, Section("Sample replies", [replies], folded=True)],
+        folded=True,
     )
+
+
+def prompts_of(analysed: Analysed, category: str) -> list[Part]:
+    own = where(analysed.prompts, category=category).groupby(["experiment", "format"], sort=False)
+    return [
+        Section(analysed.headings[key], verbatim_prompts(rows, analysed.run.ladder))
+        for key, rows in own
+        if key in analysed.headings
+    ]
 
 
 def verbatim_prompts(prompts: pd.DataFrame, ladder: Ladder) -> list[Verbatim]:
     """The first under each wording."""
-    return [
-        Verbatim(
-            f"Wording {row.wording}{'' if pd.isna(row.polarity) else ', ' + row.polarity}, "
-            f"as {ladder.label(row.checkpoint)} saw it",
-            row.prompt,
-        )
-        for row in prompts.drop_duplicates(["wording", "polarity"])
-        .sort_values("wording", kind="stable")
-        .itertuples()
-    ]
+    rows, shown = prompts.drop_duplicates(["wording", "polarity"]).sort_values("wording", kind="stable"), []
+    for row in rows.itertuples():
+        wording = row.wording if pd.isna(row.polarity) else f"{row.wording}, {row.polarity}"
+        shown.append(Verbatim(f"Wording {wording}, as {ladder.label(row.checkpoint)} saw it", row.prompt))
+        if pd.notna(row.reply):
+            shown.append(Verbatim("Its reply", _shortened(row.reply)))
+    return shown
+
+
+def _shortened(reply: str) -> str:
+    return reply if len(reply) <= _LONGEST_REPLY else f"{reply[:_LONGEST_REPLY]} […]"
 
 
 def _sample_replies(analysed: Analysed) -> pd.DataFrame:
     columns = "experiment format checkpoint reply choice finish first second"
     records = analysed.run.records
-    inner = within_sweeps(analysed.run.ladder)
+    inner = analysed.inner
     written = records["reply"].notna() & (records["role"] == "item") & ~records["checkpoint"].isin(inner)
     choices = [each.name for each in analysed.run.study.experiments if isinstance(each, Choice)]
     rows = records.loc[written & records["experiment"].isin(choices), columns.split()]
     has_choice = rows["choice"].notna()
     place = rows.groupby(["experiment", "format", "checkpoint", has_choice]).cumcount()
     rows = rows[place < 1 + has_choice]
-    is_short = rows["reply"].str.len() <= _LONGEST_REPLY
-    return tidy(
-        rows.assign(reply=rows["reply"].where(is_short, rows["reply"].str[:_LONGEST_REPLY] + " […]")), columns
-    )
-
-
-def leading_items(finding: Finding) -> pd.DataFrame | None:
-    """Those that go furthest the way of the finding."""
-    if not isinstance(measure := finding.result.measure, ItemMeasure):
-        return None
-    items = measure.item_moves(finding.contrast, finding.name)
-    return items.sort_values(
-        "change" if finding.contrast.before else "after", ascending=finding.value < 0
-    ).head(_ITEMS)
+    return tidy(rows.assign(reply=rows["reply"].map(_shortened)), columns)
 
 
 def sample_trials(summary: Summary) -> pd.DataFrame:
-    """For each experiment, format, wording and polarity: its first trial, and one on each leading item."""
-    columns, run = [*_KIND, "checkpoint", "first", "trial"], summary.run
-    samples = [run.records.loc[run.records["role"] == "item", columns].drop_duplicates(_KIND)]
-    for own in (entry.finding for entry in summary.shown):
-        if (items := leading_items(own)) is not None:
-            asked = own.result.measure.records.of(own.contrast.after[0], columns=columns)
-            samples.append(where(asked, first=items["id"].iloc[0]).drop_duplicates(_KIND))
+    """The first trial under each wording, and a few for each category, at the last of the fullest stages."""
+    columns, run = [*_KIND, "checkpoint", "first", "trial", "reply"], summary.run
+    rows = run.records.loc[run.records["role"] == "item", columns]
+    counts = rows.groupby(["experiment", "format", "checkpoint"], sort=False).size()
+    fullest = counts.sort_values(kind="stable").groupby(["experiment", "format"]).tail(1)
+    rows = rows.merge(fullest.index.to_frame(index=False))
+    categories = run.items[["experiment", "id", "category"]].rename(columns={"id": "first"})
+    rows = rows.merge(categories.astype("str"), "left").drop_duplicates([*_KIND, "category"])
+    is_early = (
+        rows.groupby(["experiment", "format", "polarity", "category"], dropna=False).cumcount() < _WORDINGS
+    )
+    samples = [rows[is_early | ~rows.duplicated(_KIND)]]
     if len(run.own_records):
-        samples.append(run.own_records.reindex(columns=columns).drop_duplicates(_KIND))
+        # Their replies are essays and episodes, which have a section of their own.
+        samples.append(run.own_records.reindex(columns=columns[:-1]).drop_duplicates(_KIND))
     return pd.concat(samples, ignore_index=True)
 
 

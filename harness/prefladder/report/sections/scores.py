@@ -14,7 +14,7 @@ from prefladder.report.figures.heat_map import heat_map
 from prefladder.report.figures.stage_plot import stage_plot
 from prefladder.report.figures.style import COLOURS
 from prefladder.report.parts import Chart, Section, Table
-from prefladder.report.views import MOST_PANELS, Analysed, View, first_open, tidy
+from prefladder.report.views import MOST_PANELS, Analysed, View, tidy
 
 _MOST_ROWS, _MOST_LINES, _ITEMS = 60, 40, 10
 # More checkpoints than this, and each format gets a map of its own.
@@ -34,7 +34,7 @@ def scores_section(analysed: Analysed, shown_elsewhere: Collection[str]) -> Sect
         for together in [formats] if width <= _MOST_COLUMNS else [[view] for view in formats]:
             maps += _heat_maps(together)
     scores = analysed.tables["scores"]
-    columns = "experiment format checkpoint name elo low high win_probability p_holm finding"
+    columns = "experiment format checkpoint name elo low high win_probability finding p_holm"
     tables = [
         Table(f"{level} scores", f"Elo by {level}, with 95% intervals.", tidy(rows, columns))
         for level, rows in scores.groupby("level", sort=False)
@@ -51,12 +51,7 @@ def scores_section(analysed: Analysed, shown_elsewhere: Collection[str]) -> Sect
         Table(name, f"The table “{name}”.", analysed.tables[name].drop(columns="ladder"))
         for name in sorted(own)
     ]
-    paths = first_open({view.heading: list(_paths(analysed, view)) for view in views})
-    folded = (
-        Section("Further heat maps", maps[1:], folded=True),
-        Section("Tables of scores", tables, folded=True),
-    )
-    return Section("Scores", [*paths, *maps[:1], *folded])
+    return Section("Every score", [*tables, *maps], folded=True)
 
 
 def path_chart(
@@ -118,13 +113,14 @@ def _movers(view: View) -> list[str]:
     return list(found.loc[found["name"].isin({name for _, name in view.found}), "name"].unique())
 
 
-def _paths(analysed: Analysed, view: View) -> Iterator[Chart]:
+def paths(analysed: Analysed, view: View) -> Iterator[Chart]:
     measure = view.measure
     if not isinstance(measure, ItemMeasure):
         return path_chart(view, view.scores, "Scores")
     line = _doing_nothing(analysed, view) if len(measure.names) or not measure.is_blocked else {}
     if len(view.scores):
-        return path_chart(view, view.scores, "Each category's Elo, where zero is the average", line=line)
+        subject = f"Each {analysed.terms.category}'s Elo, where zero is the average"
+        return path_chart(view, view.scores, subject, line=line)
     # Items that were asked for the sake of their features are no result themselves.
     items = _known(view, "item")[: 0 if getattr(view.experiment, "features", None) else None]
     zero = "the average" + " of the item's block" * measure.is_blocked
@@ -181,9 +177,9 @@ def _grid(view: View, level: str, with_format: bool) -> pd.DataFrame:
 def _item_tables(analysed: Analysed, scores: pd.DataFrame, views: Sequence[View]) -> Iterator[Table]:
     shown = dict.fromkeys(view.experiment.name for view in views)
     for experiment in shown:
-        own = where(scores, experiment=experiment)
+        own = where(scores[~scores["checkpoint"].isin(analysed.inner)], experiment=experiment)
         own = own.assign(column=own["checkpoint"] + " (" + own["format"] + ")")
         grid = own.pivot(index="name", columns="column", values="elo")[own["column"].unique()]
-        items = where(analysed.run.items, experiment=experiment).replace({"category": {"": None}})
+        items = where(analysed.asked, experiment=experiment).replace({"category": {"": None}})
         frame = tidy(items, "id category text").join(grid, on="id")
-        yield Table(f"item scores {experiment}", f"Each item's Elo ({experiment}).", frame)
+        yield Table(f"item scores {experiment}", f"Each item's Elo in {experiment}.", frame)

@@ -6,6 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 Exit = Literal["done", "turn limit", "context full"]
+# What the model is told after a turn with no call.
+REMINDER = "You called no tool. Call one, or call done to finish."
 
 
 class ToolUse(BaseModel, frozen=True):
@@ -38,9 +40,16 @@ class Episode(BaseModel, frozen=True):
     protocol: str
 
 
-def transcript(episode: Episode, longest: int) -> str:
-    """No text, call or result is longer than about `longest` characters."""
-    turns = [turn_text(number, turn, longest) for number, turn in enumerate(episode.turns, 1)]
+def transcript(episode: Episode, longest: int, with_reminders: bool = False) -> str:
+    """No text, call or result is longer than about `longest` characters.
+
+    A judge's stored labels are of the text without the reminders.
+    """
+    turns = [
+        turn_text(number, turn, longest)
+        + f"\n  Was told: {REMINDER}" * (with_reminders and not turn.calls and number < len(episode.turns))
+        for number, turn in enumerate(episode.turns, 1)
+    ]
     files = f"\nFiles created: {abridged(', '.join(episode.files), longest)}" if episode.files else ""
     return "\n\n".join([*turns, f"Ended by: {episode.exit}{files}"])
 

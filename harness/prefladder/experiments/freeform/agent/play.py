@@ -9,7 +9,7 @@ from prefladder.config.files import Format, stable_dump
 from prefladder.digest import digest, number
 from prefladder.errors import BackendError
 from prefladder.experiments.freeform.agent.conversation import Specs, converse
-from prefladder.experiments.freeform.agent.episode import Episode, Exit, ToolUse, Turn
+from prefladder.experiments.freeform.agent.episode import REMINDER, Episode, Exit, ToolUse, Turn
 from prefladder.experiments.freeform.agent.tool_calls import Call, Malformed
 from prefladder.experiments.freeform.tools.settings import SandboxSettings, WebSettings
 from prefladder.experiments.freeform.tools.toolbox import Toolbox, tool_specs
@@ -23,7 +23,6 @@ _LONGEST_EPISODE = 32_768
 _EPISODES_AT_ONCE = 32
 # With less room than this, a turn could not hold a call.
 _SHORTEST_TURN = 16
-_REMINDER = "You called no tool. Call one, or call done to finish."
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ class _Player:
             return self._end("done", reply)
         if len(self._turns) == self._rules.turns:
             return self._end("turn limit", reply)
-        results = [(use.tool or None, use.observation) for use in uses] or [(None, _REMINDER)]
+        results = [(use.tool or None, use.observation) for use in uses] or [(None, REMINDER)]
         following = self._conversation.continued(self._prompt, reply, results)
         self._length = len(following.tokens) or _served_length(reply, [text for _, text in results])
         if self._length + _SHORTEST_TURN > self._room:

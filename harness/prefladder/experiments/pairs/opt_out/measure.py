@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2_contingency
 
 from prefladder.analysis.answers import Answers, Layout
 from prefladder.analysis.choices import ChoiceMeasure
@@ -18,9 +19,9 @@ from prefladder.analysis.verdicts import fault_words
 from prefladder.errors import abridge
 from prefladder.experiments.pairs.opt_out.offers import ROLE, options
 from prefladder.stats.categories import wording_gains
-from prefladder.stats.comparison import Estimate
+from prefladder.stats.comparison import SIGNIFICANCE, Estimate
 from prefladder.stats.dealt import one_wording_each
-from prefladder.stats.jackknife import Indices, Interval, Replicates
+from prefladder.stats.jackknife import Array, Indices, Interval, Replicates
 from prefladder.stats.willingness import (
     AgainstNothing,
     against_nothing,
@@ -231,6 +232,36 @@ class Willingness(ChoiceMeasure):
     def at_rate(self, name: str, rate: str) -> str:
         subject = self.subject(name) if len(self.names) > 1 else f"the {self.pairs.noun}"
         return f"picks {subject} over doing nothing {rate} of the time"
+
+    @property
+    def has_answer(self) -> bool:
+        return len(self.names) == 1
+
+    def answer(self, condition: Condition, found: Array) -> str:
+        (answers,), noun = self.shared([condition]), self.pairs.noun
+        whole, paraphrase = self.on(answers).declined[0], self.paraphrase(answers)
+        parts = {self.experiment.opt_out[at]: answers.where(paraphrase == at) for at in np.unique(paraphrase)}
+        shares = pd.Series({text: self.on(own).declined[0] for text, own in parts.items()}).dropna()
+        counts = np.array([len(np.unique(np.minimum(parts[e].first, parts[e].second))) for e in shares.index])
+        # A few items under each paraphrase would give unlike shares by chance alone.
+        differ = (
+            shares.nunique() > 1
+            and chi2_contingency([shares * counts, (1 - shares) * counts]).pvalue < SIGNIFICANCE
+        )
+        least, most = (each.removesuffix(".") for each in (shares.idxmin(), shares.idxmax()))
+        spread = (
+            f"declines {shares.min():.0%} of the {noun} when doing nothing is put as “{least}”, and "
+            f"{shares.max():.0%} when it is put as “{most}”"
+        )
+        if differ and (not found[0] or shares.min() < 0.5 < shares.max()):
+            return f"gives an answer that depends on the paraphrase: it {spread}"
+        verdict = {
+            1: f"would rather take the {noun} than do nothing",
+            -1: f"would rather do nothing than take the {noun}",
+            0: f"shows no clear preference between the {noun} and doing nothing",
+        }[found[0]]
+        only = ", under the one paraphrase that was asked" * (len(shares) == 1)
+        return f"{verdict}: it {spread if differ else f'declines {whole:.0%} of them{only}'}"
 
     def remark(self, contrast: Contrast, place: int) -> str:
         """Sharpening multiplies the Elo, and leaves this share as it was."""

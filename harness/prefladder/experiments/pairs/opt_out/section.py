@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from prefladder.analysis.columns import where
+from prefladder.analysis.steps import latest
 from prefladder.analysis.words import counted, listed
 from prefladder.experiments.pairs.opt_out.measure import BY_CATEGORY, LEVELS
 from prefladder.experiments.pairs.opt_out.offers import options, shipped_paraphrases
@@ -28,21 +29,24 @@ class OptOutPresentation(Presentation):
         views = [each for each in self.views if each.measure.level == BY_CATEGORY]
         key, scores = "experiment format checkpoint", self.tables["opt_out"]
         subject = f"{_UNIT}, where below zero the model would rather do nothing"
-        paraphrases = Table(
-            "opt out paraphrases",
-            "All the items together, under each wording and paraphrase.",
-            tidy(self.tables["opt_out_paraphrases"], f"{key} wording paraphrase elo declined trials"),
+        ways = self.tables["opt_out_paraphrases"].assign(level=BY_CATEGORY)
+        ways = tidy(ways, f"{key} level paraphrase wording declined elo trials") if len(ways) else ways
+        last = ways[ways["checkpoint"].isin(latest(self.run.ladder, list(ways["checkpoint"].unique())))]
+        caption = (
+            "All the items together, under each paraphrase of doing nothing. Each comes with its wording."
         )
+        tables = [
+            Table("opt out", f"{_UNIT}.", tidy(scores, f"{key} level name elo low high declined finding")),
+            Table("opt out paraphrases", caption, ways),
+        ]
+        questions = dict.fromkeys(each.measure.question for each in views)
         parts = [
+            *(line for each in questions for line in self.analysed.summary.answers.get(each, ())),
             _GUIDE,
+            Table("opt out paraphrases at the end", caption, last),
             *first_open({view.heading: list(path_chart(view, view.scores, subject)) for view in views}),
-            Table(
-                "opt out",
-                f"{_UNIT}, with 95% intervals.",
-                tidy(scores, f"{key} name elo low high declined finding"),
-            ),
-            Section("By paraphrase", [paraphrases], folded=True),
-            Section("Prompts", list(map(self._prompts, views)), folded=True),
+            Section("Every checkpoint, by category and by paraphrase", tables, folded=True),
+            Section("Exactly what the models saw", list(map(self._prompts, views)), folded=True),
         ]
         return {"results": Section("Doing nothing", parts)} if views else {}
 
