@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from textwrap import wrap
 
 import numpy as np
 import pandas as pd
@@ -56,14 +57,14 @@ def _listed(analysed: Analysed, found: dict[str, list[Finding]]) -> pd.DataFrame
     moves = {name: words for name, own in found.items() if name in categories and (words := _moves(own))}
     for name in dict.fromkeys([*moves, *categories]):
         texts = _texts(analysed, name)
-        example = " ".join(texts.iloc[0].split())
+        example, *rest = wrap(" ".join(texts.iloc[0][: 2 * _LONGEST_EXAMPLE].split()), _LONGEST_EXAMPLE) or [""]
         rows.append(
             {
                 "name": name,
                 "share": groups[name].share if name in groups else None,
                 f"{analysed.terms.item}s": len(texts),
                 "changes_found": moves.get(name, "none") if moves else None,
-                "example": example[:_LONGEST_EXAMPLE] + "…" * (len(example) > _LONGEST_EXAMPLE),
+                "example": example + "…" * bool(rest),
             }
         )
     return pd.DataFrame(rows).dropna(axis=1, how="all")
