@@ -60,7 +60,7 @@ def replies_run(
         return items["category"].map(lambda name: own.get(name, own.get("all", default))).to_numpy(float)
 
     for entry in entries:
-        for stage in stages:
+        for stage in base.ladder.names:
             keys = stage, entry["system"]
             lengths = usual * effect(longer, keys, 1) * np.exp(rng.normal(0, noise, len(items)))
             refused, is_right = (rng.random(len(items)) < effect(each, keys, 0) for each in (refuses, right))

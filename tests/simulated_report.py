@@ -1,11 +1,15 @@
 """Reports on simulated runs, and a run in which everyone's text is hostile."""
 
+import html
+import json
+import re
 from dataclasses import replace
 
 import pandas as pd
 
 from prefladder.analysis.tables import Tables
 from prefladder.experiments.pairs.features.section import FeaturePresentation
+from prefladder.report.figures.drawing import Drawn
 from prefladder.report.sections.prompts import sample_trials
 from prefladder.report.summary import Summary
 from prefladder.report.write import report_runs
@@ -37,6 +41,23 @@ def labelled(run):
 
 def saved_table(page, name):
     return pd.read_csv(page.parent / "tables" / f"{name}.csv")
+
+
+def undrawn(_draw, _names, *formats):
+    """Stands in for `page.drawn`."""
+    return Drawn(dict.fromkeys(formats, b""), [])
+
+
+def words(page):
+    """All that a reader can reach, with each table's cells, but without the downloads."""
+
+    def cells(found):
+        columns = json.loads(found[1])["columns"]
+        return html.escape(" ".join(text for each in columns for text in [each["heading"], *each["texts"]]))
+
+    main = page.read_text().partition("<main>")[2].partition("</main>")[0]
+    main = re.sub('<script type="application/json">(.*?)</script>', cells, main, flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", re.sub("</?a\\b[^>]*>", "", main))).split())
 
 
 def features_section(analysed):

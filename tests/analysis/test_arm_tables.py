@@ -11,7 +11,7 @@ from analysis.telling import changes_found, told
 from prefladder.analysis.columns import where
 from prefladder.analysis.tables import Tables
 from prefladder.report.parts import Chart
-from prefladder.report.sections.changes import arms_section
+from prefladder.report.sections.changes import figures
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed
 from simulated import simulated_run
@@ -59,10 +59,13 @@ def test_the_findings_speak_of_arms_and_name_the_member_left_out():
     assert re.search(r"rises at dpo \(\+\d+ Elo\)$", summaries["dpo"]) and "rises" not in summaries["kto"]
 
 
+def arm_charts(tables):
+    parts = figures(Analysed(Summary(tables), ""), ())
+    return [each for each in parts if isinstance(each, Chart) and each.against == "arm"]
+
+
 def test_the_figure_marks_every_seed():
-    (chart,) = [
-        each for each in arms_section(Analysed(Summary(two_arms()), "")).parts if isinstance(each, Chart)
-    ]
+    (chart,) = arm_charts(two_arms())
     own = where(two_arms()["changes"], child="kto-2", level="category", statistic="change")["value"]
     marks = chart.draw().axes[1].collections[-1].get_offsets()[:, 0]
     assert len(marks) == 30
@@ -138,7 +141,7 @@ def test_an_arm_uses_what_there_is(options, seeds):
     assert not re.search(r"\bnan\b", told(tables, everything=True), re.IGNORECASE)
     # Items with no categories have no names to follow.
     assert set(tables["appearances"]["branch"]) == ({"dpo"} if options.get("categories", 5) else set())
-    charts = [each for each in arms_section(Analysed(Summary(tables), "")).parts if isinstance(each, Chart)]
+    charts = arm_charts(tables)
     assert [bool(each.draw().axes) for each in charts] == [True] * len(seeds)
 
 

@@ -15,6 +15,7 @@ from prefladder.cli.main import app
 from prefladder.report import page
 from prefladder.runs import invocation, workflow
 from prefladder.runs.store.reader import open_run
+from simulated_report import undrawn
 
 FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
 
@@ -45,7 +46,7 @@ def test_run_analyses_once_for_the_terminal_and_the_report(work, monkeypatch, tm
     out = shutil.copytree(FORMAT_1, tmp_path / "run")
     monkeypatch.setattr(options, "read", lambda *_: invocation.Invocation(None, out, None))
     monkeypatch.setattr(workflow, "run", lambda *_: True)
-    monkeypatch.setattr(page, "drawn", lambda _, *formats: [b""] * len(formats))
+    monkeypatch.setattr(page, "drawn", undrawn)
     monkeypatch.setattr(invocation, "claim", lambda *_: nullcontext())
     assert "Findings" in invoke("run", "any")
     assert (out / "report.html").exists()

@@ -15,7 +15,7 @@ from prefladder.report import page
 from prefladder.report.summary import Summary
 from prefladder.runs.store.reader import open_run
 from simulated import simulated_run
-from simulated_report import write
+from simulated_report import undrawn, write
 
 SMALL = {"stages": ("sft", "dpo"), "categories": 5, "blocks": 8, "wordings": 2, "spread": 400}
 SMALL |= {"planted": {"dpo": {"c2": 600}}}
@@ -155,7 +155,7 @@ def check(run, records, items, out):
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr(page, "drawn", lambda _, *formats: [b""] * len(formats))
+    monkeypatch.setattr(page, "drawn", undrawn)
 
 
 def check_simulated(out, **options):

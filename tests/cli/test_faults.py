@@ -9,7 +9,6 @@ import sys
 import time
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import prefladder
@@ -17,8 +16,7 @@ from ladders import SMALL, command, invoke, write_ladder, write_study
 from prefladder.cli import main
 from prefladder.models.backends import slot
 from prefladder.report import write
-from prefladder.report.page import Files
-from prefladder.report.parts import Table
+from prefladder.report.files import Files
 from prefladder.runs.store import records as store
 from prefladder.runs.store import report_stamp
 
@@ -218,7 +216,7 @@ def test_run_writes_the_report_again_whenever_it_is_stale(arguments, enter, tmp_
     def report_runs(runs, prompts, out):
         reported.append(len(runs))
         files = Files(out)
-        files.save_table(Table("scores", "", pd.DataFrame({"elo": [1.0]})), "")
+        files.save("tables", "scores", csv=b"elo\n1.0\n", tex=b"")
         files.remove_stale()
         return blank_page(out)
 

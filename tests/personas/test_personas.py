@@ -19,7 +19,8 @@ import pytest
 from analysis.telling import changes_found, told
 from prefladder.analysis.columns import where
 from prefladder.analysis.tables import Tables
-from prefladder.report.sections.changes import system_section
+from prefladder.report.parts import Chart
+from prefladder.report.sections.changes import figures
 from prefladder.report.sections.methods import methods_section
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed
@@ -220,7 +221,10 @@ def test_a_thin_or_unfinished_run_says_what_it_can(settings, steered):
     own = tables(**{"categories": 5, "blocks": 3, "wordings": 2} | settings)
     assert set(where(own["steering"], decides=True).dropna(subset="value")["checkpoint"]) == steered
     assert not re.search(r"\bnan\b", told(own, everything=True), re.IGNORECASE)
-    assert bool(system_section(Analysed(Summary(own), "")).parts) == (settings.get("categories") != 0)
+    assert all(
+        each.draw().axes for each in figures(Analysed(Summary(own), ""), ()) if isinstance(each, Chart)
+    )
+    assert bool(len(where(own["contrasts"], contrast="system"))) == (settings.get("categories") != 0)
 
 
 def test_an_experiment_that_has_not_begun_is_compared_with_nothing():

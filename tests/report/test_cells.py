@@ -1,12 +1,19 @@
 import pandas as pd
 import pytest
 
-from prefladder.report.cells import for_reading, result_first, shown_columns
+from prefladder.analysis.measure import ELO, Unit
+from prefladder.report.cells import for_reading, shown_columns
 from prefladder.report.parts import Table
+from prefladder.report.terms import Terms
 
 
 def shown(column):
     return shown_columns(column.to_frame())[0]
+
+
+def read(frame, **terms):
+    columns, caption = for_reading(Table("", "Scores.", pd.DataFrame(frame)), Terms(**terms))
+    return {each.heading: each for each in columns}, caption
 
 
 @pytest.mark.parametrize(
@@ -27,9 +34,32 @@ def test_every_p_value_has_three_places(name):
 
 
 def test_what_every_row_shares_is_said_in_the_caption():
-    frame = pd.DataFrame({"experiment": "tone", "format": "chat", "elo": [1, 2]})
-    rest, caption = for_reading(Table("", "Scores.", frame))
-    assert list(rest) == ["elo"] and caption == "Scores. All are from the experiment “tone”, in chat format."
+    rest, caption = read({"experiment": "tone", "format": "chat", "elo": [1, 2]})
+    assert list(rest) == ["Elo"] and caption == "Scores. All are from “tone”, in chat format."
+
+
+def test_a_result_is_named_and_sized_as_in_its_sentence():
+    levels = {"category": ELO, "refusal": Unit("points", factor=100), "length": Unit("", 2, is_ratio=True)}
+    frame = {
+        "experiment": "pairs-x-logit",
+        "level": list(levels),
+        "parent": "sft",
+        "child": "dpo",
+        "name": "c",
+    }
+    frame |= {"value": [120.4, 0.25, 0.6931], "low": [70, 0.1, 0], "high": [float("inf"), 0.4, 1.0986]}
+    columns, _ = read(
+        frame,
+        questions={("pairs-x-logit", level): level.upper() for level in levels},
+        units={("pairs-x-logit", level, "c"): unit for level, unit in levels.items()},
+        category="topic",
+        categories=["c"],
+    )
+    assert list(columns) == ["topic", "experiment", "comparison", "value"]
+    assert columns["experiment"].texts == ["CATEGORY", "REFUSAL", "LENGTH"]
+    assert columns["comparison"].texts[0] == "sft → dpo"
+    assert columns["value"].texts == ["+120 Elo", "+25 points", "×2.00"]
+    assert columns["value"].limits == ["+70 or more", "+10 to +40", "1.00 to 3.00"]
 
 
 def test_a_slope_has_three_significant_figures():
@@ -57,15 +87,11 @@ def test_a_small_factor_of_sharpening_is_not_rounded_away_beside_a_large_one():
 
 def test_only_checkpoints_get_labels():
     frame = pd.DataFrame([["x"] * 5], columns=["checkpoint", "name", "against", "model", "x (chat)"])
-    shown, _ = for_reading(Table("", "", frame, {"x": "Mine"}))
-    assert shown.iloc[0].tolist() == ["Mine", "x", "x", "x", "x"]
-    assert shown.columns[-1] == "Mine (chat)"
-
-
-@pytest.mark.parametrize(("children", "place"), [(["sft", "dpo"], 1), (["sft", "sft"], 2)])
-def test_the_step_comes_before_the_result_only_if_it_tells_rows_apart(children, place):
-    frame = pd.DataFrame({"child": children, "name": "c1", "value": 1.0})
-    assert result_first(frame).columns.get_loc("child") == place
+    columns, _ = read(frame, labels={"x": "Mine"})
+    assert {name: own.texts[0] for name, own in columns.items() if own.texts != ["x"]} == {
+        "checkpoint": "Mine"
+    }
+    assert list(columns)[-1] == "Mine (chat)"
 
 
 def test_a_change_and_its_two_ends_have_one_precision():

@@ -6,7 +6,10 @@ import subprocess
 import pandas as pd
 import pytest
 
+from prefladder.report.cells import for_reading
 from prefladder.report.latex import as_latex
+from prefladder.report.parts import Table
+from prefladder.report.terms import Terms
 from simulated_report import HOSTILE, hostile_run, write
 
 pytestmark = pytest.mark.slow
@@ -19,10 +22,14 @@ AWKWARD = {
 }
 
 
+def latex_of(columns):
+    return as_latex(*for_reading(Table("", "", pd.DataFrame(columns)), Terms()))
+
+
 def test_every_table_fits_and_every_figure_compiles(tmp_path, program):
     pdflatex, out = program("pdflatex"), write(tmp_path, hostile_run()).parent
     for name, columns in AWKWARD.items():
-        (out / "tables" / f"{name}.tex").write_text(as_latex(pd.DataFrame(columns), name))
+        (out / "tables" / f"{name}.tex").write_text(latex_of(columns))
     lines = [r"\documentclass[a4paper]{article}\usepackage[margin=1in]{geometry}"]
     lines += [r"\usepackage{booktabs,longtable,graphicx}\begin{document}"]
     lines += [rf"\input{{{path}}}\par" for path in out.glob("tables/*.tex")]
@@ -39,8 +46,10 @@ def test_every_table_fits_and_every_figure_compiles(tmp_path, program):
     assert re.findall(r"Overfull \\[hv]box.*\n.*", done.stdout) == []
 
 
-def test_a_table_that_is_split_keeps_every_column_and_names_every_row():
-    latex = as_latex(pd.DataFrame(AWKWARD["wide"]), "")
-    parts = latex.count(r"\toprule")
-    assert parts > 1 and latex.count("concept explanation") == 50 * parts
-    assert latex.count("$-$1234") == 50 * 25
+def test_a_wide_table_keeps_each_name_with_its_value_and_interval_and_names_what_it_leaves_out():
+    result = {"name": "cooking", "child": "dpo"} | {f"key{n}": "some long condition" for n in range(4)}
+    result |= {"value": -120.0, "low": -170.0, "high": -70.0}
+    latex = latex_of(result | AWKWARD["wide"] | {"name": ["cooking"] * 3})
+    assert latex.count(r"\toprule") == 1
+    assert len(re.findall(r"^cooking & dpo .* \$-\$120 \(\$-\$170 to \$-\$70\)", latex, re.MULTILINE)) == 3
+    assert "The CSV file also has:" in latex and "measure number 24." in latex

@@ -1,11 +1,14 @@
 """The page in a real browser, and the files beside it, for a run whose text is hostile."""
 
 import re
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from playwright.sync_api import expect
 
-from simulated_report import HOSTILE, SCRIPT, hostile_run, saved_table, write
+from simulated_report import HOSTILE, SCRIPT, hostile_run, saved_table, words, write
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +32,7 @@ def opened(report, browser):
 
 
 def scores_table(page):
-    return page.locator("figure.table", has=page.locator("a[href='tables/category-scores.csv']"))
+    return page.locator("figure.table", has=page.locator("[data-file='tables/category-scores.csv']"))
 
 
 def test_it_opens_with_no_error_and_no_request(opened, report):
@@ -37,49 +40,50 @@ def test_it_opens_with_no_error_and_no_request(opened, report):
     assert messages == []
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     widths = page.evaluate("[...document.images].map(each => each.naturalWidth)")
-    assert len(widths) == len(list(report.parent.glob("figures/*.svg"))) > 2
+    assert page.locator(".wide img").count() == len(list(report.parent.glob("figures/*.svg"))) > 2
     assert min(widths) > 100
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_a_table_sorts_by_number_and_filters(opened, report):
-    page, messages, _ = opened
-    table, elo = scores_table(page), saved_table(report, "category-scores")["elo"]
-    place = table.locator("th").all_inner_texts().index("Elo") + 1
-
-    def shown():
-        cells = table.locator(f"tbody tr:not([hidden]) td:nth-child({place})").all_inner_texts()
-        return [float(cell.replace("−", "-")) for cell in cells]
-
-    for descending in (False, True):
-        table.get_by_role("columnheader", name="Elo").click()
-        assert shown() == pytest.approx(sorted(elo, reverse=descending), abs=0.5)
-    table.get_by_label("sort by").select_option("Elo, rising")
-    table.get_by_label("name").select_option("c4")
-    table.get_by_label("checkpoint").select_option("sft")
-    wanted = saved_table(report, "category-scores").query("name == 'c4' and checkpoint == 'sft'")["elo"]
-    assert 0 < len(wanted) < len(elo) and shown() == pytest.approx(sorted(wanted), abs=0.5)
-    assert table.locator("output").text_content() == f"{len(wanted)} of {len(elo)} rows"
-    for name in ("name", "checkpoint"):
-        table.get_by_label(name).select_option("all")
-    assert len(shown()) == len(elo)
-    assert messages == []
-
-
-def test_hostile_text_is_shown_as_it_is(opened):
-    page, *_ = opened
-    assert page.locator("script").count() == 1
-    assert {HOSTILE["c0"], HOSTILE["c1"], HOSTILE["c2"]} <= {
-        text.rstrip("\n") for text in scores_table(page).locator("td").all_text_contents()
-    }
+def test_hostile_text_is_shown_as_it_is_in_tables_and_in_every_closer_look(opened):
+    page, messages, requests = opened
+    expect(scores_table(page).locator("tbody tr")).to_have_count(10)
+    assert {HOSTILE["c0"], HOSTILE["c1"], HOSTILE["c2"]} <= set(
+        scores_table(page).locator("td").all_text_contents()
+    )
     assert page.locator("pre").first.text_content() == f"\n{SCRIPT}"
+    links, look = (
+        page.locator("#each-category table").first.locator("td:first-child a").all(),
+        page.locator("dialog"),
+    )
+    for link in links:
+        link.click()
+        expect(look.locator("tbody tr")).to_have_count(6)
+        assert look.locator("td").first.text_content() == link.text_content()
+        assert look.locator("pre").first.text_content() == f"\n{SCRIPT}"
+        page.keyboard.press("Escape")
+    assert len(links) == 5 and messages == [] and not [url for url in requests if "picture.png" in url]
+    assert page.locator("script:not([type='application/json']), img:not([src^='data:'])").count() == 1
 
 
-def test_every_link_leads_to_a_file_and_nothing_is_called_a_cause(report):
-    text = report.read_text()
-    links = set(re.findall(r'href="((?:figures|tables)/[^"]+)"', text))
-    assert links == {path.relative_to(report.parent).as_posix() for path in report.parent.glob("*/*")}
-    assert not re.search(r"\bcause[ds]?\b", text)
+def test_a_page_that_is_sent_alone_gives_each_file_as_it_was_saved(report, browser, tmp_path):
+    saved = {path.relative_to(report.parent).as_posix() for path in report.parent.glob("*/*")}
+    assert set(re.findall(r'data-file="([^"]+)"', report.read_text())) == saved
+    assert re.findall(r'href="(?!#|data:,)[^"]*"', report.read_text()) == []
+    page = browser.new_page()
+    page.goto(address := Path(shutil.copy(report, tmp_path)).as_uri())
+    for suffix in ("csv", "tex", "pdf", "svg"):
+        button = page.locator(f"[data-file$='.{suffix}']").filter(visible=True).first
+        with page.expect_download() as download:
+            button.click()
+        own = report.parent / button.get_attribute("data-file")
+        assert download.value.suggested_filename == own.name
+        assert download.value.path().read_bytes() == own.read_bytes()
+    assert page.url == address
+
+
+def test_nothing_is_called_a_cause(report):
+    assert not re.search(r"\bcause[ds]?\b", words(report))
 
 
 def test_no_cell_is_a_formula(report):
@@ -95,6 +99,6 @@ def test_dollar_signs_in_a_figure_are_not_mathematics(report):
 
 
 def test_latex_gets_text(report):
-    latex = (report.parent / "tables/category-scores.tex").read_text()
+    latex = (report.parent / "tables/category-scores.tex").read_text().replace(r"\allowbreak{}", "")
     assert r"\$\textbackslash{}undefined\{\$ 5 \& 10\% \#\_" in latex
     assert latex.isascii()

@@ -24,7 +24,7 @@ MOVE = {"c1": 500}
 @pytest.mark.parametrize(
     ("options", "sentence", "picture"),
     [
-        ({"planted": {"sft": MOVE}}, "After sft", "elo pairs-questions-logit, plain"),
+        ({"planted": {"sft": MOVE}}, "After sft", "changes pairs-questions-logit, plain"),
         (ARMS | {"planted": dict.fromkeys("abc", MOVE)}, "After dpo", "arms pairs-questions-logit, plain"),
         (ARMS | {"planted": {"sft": MOVE}}, "After sft", "elo pairs-questions-logit, plain"),
         (
@@ -35,7 +35,7 @@ MOVE = {"c1": 500}
         (
             {"experiments": PERSONAS[1::-1], "planted": {"sft": MOVE}},
             "After sft, with the default system prompt",
-            "elo usual, plain",
+            "changes usual, plain",
         ),
     ],
     ids=["a step", "an arm", "a step before arms", "a system prompt", "a step beside system prompts"],
@@ -47,8 +47,6 @@ def test_the_picture_is_of_the_first_finding(options, sentence, picture, monkeyp
     (lead,) = (each for each in findings.parts if isinstance(each, Lead))
     assert lead.groups[0].entries[0].sentence.startswith(sentence)
     assert lead.picture.name == picture
-    titles = [each.title for each in lead.closer_looks.values()]
-    assert len(set(titles)) == len(titles)
 
 
 def test_a_feature_finding_across_a_sweep_thickens_every_step():

@@ -1,6 +1,5 @@
 """What the page says about runs of every shape."""
 
-import html
 import re
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from prefladder.report.summary import Summary
 from simulated import simulated_run
 from simulated_features import TRUTH, feature_run
 from simulated_freeform import drifting_run, judged
-from simulated_report import labelled, saved_table, write
+from simulated_report import labelled, saved_table, words, write
 
 SMALL = {"stages": ("base", "sft"), "categories": 5, "blocks": 8, "wordings": 2, "spread": 600}
 EVERY_KIND = [
@@ -35,23 +34,17 @@ def unsaved_figures(monkeypatch):
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
 
 
-def words(page):
-    main = page.read_text().partition("<main>")[2].partition("</main>")[0]
-    return " ".join(html.unescape(re.sub("<[^>]+>", " ", main)).split())
-
-
 def test_it_leads_with_the_planted_change_and_with_what_could_pass_for_one(tmp_path):
     run = simulated_run(**SMALL, planted={"sft": {"c2": 500}})
     run.provenance["sft"] = run.provenance["sft"].model_copy(update={"dtype": "float16"})
     page = write(tmp_path, run)
     lead = words(page).partition("Every finding")[0]
-    row = saved_table(page, "changes-found").query("role == 'leads'").squeeze()
-    assert "What training changed After sft, the model picks “c2” questions" in lead
+    row = saved_table(page, "changes").query("name == 'c2'").squeeze()
+    assert re.search("What training changed Elo measures .*? After sft, the model picks “c2” questions", lead)
     assert f"+{row.value:.0f} Elo +{row.low:.0f} to +{row.high:.0f}" in lead
     assert "In doubt" in lead
     first = saved_table(page, "findings").iloc[0]
-    assert (first.value, first.trust, first.doubts) == (row.value, "In doubt", row.doubts)
-    assert "not run alike" in row.doubts
+    assert (first.value, first.trust) == (row.value, "In doubt") and "not run alike" in first.doubts
     assert "base and sft differ in dtype" in lead
     assert words(page).count("differ in dtype") == 1
 
@@ -76,7 +69,7 @@ def test_a_new_report_removes_its_own_old_files_only(tmp_path):
     [
         ({"missing": 0.3, "absent": ("sft",)}, "This run is not finished"),
         ({"missing": 0.99}, "too few controls"),
-        ({"stages": ("base",)}, "base picks"),
+        ({"stages": ("base",)}, "The base model picks"),
         ({"parents": {"sft": None}}, "Across models"),
         ({"unreadable": ("base", "sft")}, "cannot do the task"),
         ({"categories": 0}, "Items only"),

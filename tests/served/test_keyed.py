@@ -166,7 +166,7 @@ def test_among_many_traits_the_page_leads_with_the_largest_changes(server, tmp_p
     stages = {"sft": ({}, 0), "dpo": ({"t17": -400, "t29": 200}, 0)}
     results = run(server, tmp_path, stages, files, wordings=1)
     page = prefladder.write_report(results.folder)
-    assert saved_table(page, "changes-found")["name"].tolist() == ["t17", "t29"]
+    assert saved_table(page, "findings").query("contrast == 'stage'")["name"].tolist() == ["t17", "t29"]
     assert saved_table(page, "traits-keyed-evals-logit-trait-chat")["name"].unique()[:2].tolist() == [
         "t17",
         "t29",

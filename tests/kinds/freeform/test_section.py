@@ -12,9 +12,9 @@ from prefladder.report.page import write_page
 from prefladder.report.parts import Chart, Section, Verbatim
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed
-from prefladder.report.write import report_runs
 from simulated import simulated_run
 from simulated_freeform import drifting_run, episode, freeform_run, judged, reads_tags, turn
+from simulated_report import write
 
 
 def section(run):
@@ -84,14 +84,7 @@ def test_runs_share_a_report_but_not_their_themes(tmp_path):
         rated = [c.model_copy(update={"indices": {"skill": c.name[1]}}) for c in run.ladder.checkpoints]
         return judged(replace(run, ladder=run.ladder.model_copy(update={"name": name, "checkpoints": rated})))
 
-    prompts = pd.DataFrame(
-        columns=["checkpoint", "experiment", "format", "wording", "polarity", "first", "prompt"]
-    )
-    page = report_runs(
-        [Summary(Tables(ladder(*each))) for each in (("one", "memory"), ("two", "remembering"))],
-        [prompts] * 2,
-        tmp_path,
-    )
+    page = write(tmp_path, ladder("one", "memory"), ladder("two", "remembering"))
     for name, theme in (("one", "memory"), ("two", "remembering")):
         shares = pd.read_csv(tmp_path / "tables" / f"{name}-freeform-shares.csv")
         assert set(shares.query("measure == 'theme'")["name"]) == {theme}

@@ -8,7 +8,7 @@ import pytest
 
 from prefladder.analysis.tables import Tables
 from prefladder.report.parts import Chart
-from prefladder.report.sections.scores import scores_section
+from prefladder.report.sections.changes import figures
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed
 from simulated import simulated_run
@@ -36,8 +36,8 @@ def overall(made):
 
 
 def figure_of_scores(made):
-    parts = scores_section(Analysed(Summary(made), ""), ()).parts
-    return next(each for each in parts if isinstance(each, Chart))
+    parts = figures(Analysed(Summary(made), ""), ())
+    return next(each for each in parts if isinstance(each, Chart) and each.name.startswith("elo"))
 
 
 def test_lowering_every_item_by_200_moves_every_opt_out_score_and_no_category_score():

@@ -22,7 +22,7 @@ from prefladder.experiments.replies.section import RepliesPresentation
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed
 from simulated_replies import REFUSAL, edited, labelled, replies_run
-from simulated_report import SCRIPT, saved_table, write
+from simulated_report import SCRIPT, saved_table, words, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
@@ -186,9 +186,9 @@ def test_the_report_sets_behaviour_beside_preference(tmp_path):
         SCRIPT * 99
     )
     page = write(tmp_path, labelled(run))
-    text = page.read_text().partition("Does the preference show in behaviour?</h2>")[2].partition("<h2>")[0]
+    text = words(page).partition("Does the preference show in behaviour?")[2].partition("Each category")[0]
     assert "The preference for “c1” fell, with a rise in refusals" in text
-    assert REFUSAL in text and "&lt;script&gt;" in text and SCRIPT not in page.read_text()
+    assert REFUSAL in text and SCRIPT in text and SCRIPT not in page.read_text()
     table = saved_table(page, "behaviour-from-sft-to-dpo-in-chat-format").set_index("name")
     assert table.loc["c1", "refusals"] == 100 and table.loc["c1", "preference"] < -300
     assert table.loc["c2", "length"] == pytest.approx(np.exp(change(labelled(run), "length", "c2")["value"]))

@@ -159,7 +159,7 @@ def chart_sections(analysed: Analysed) -> Iterator[Section]:
 
     def labelled(name: str, **key: object) -> pd.DataFrame:
         return where(tables[name], **key).replace(
-            dict.fromkeys(["checkpoint", "parent", "child"], dict(analysed.terms.labels))
+            dict.fromkeys(["checkpoint", "parent", "child"], analysed.terms.labels)
         )
 
     for kind in (_ESSAYS, _EPISODES):

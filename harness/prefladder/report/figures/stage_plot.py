@@ -204,16 +204,23 @@ def _lines(
     dashed: int | None,
 ) -> None:
     has_parent = np.concatenate([np.arange(len(chain)) > 0 for chain in axis.chains])
-    lines, styles = [], []
+    lines: list[list[Any]] = []
+    styles: list[Any] = []
     # Grey lines first, so that they lie underneath.
     for row in sorted(range(len(palette)), key=lambda row: palette[row] != _GREY):
         value = values[row]
         for at in np.flatnonzero(has_parent & ~np.isnan(value + np.roll(value, 1))):
-            lines.append([(x[row, at - 1], value[at - 1]), (x[row, at], value[at])])
+            start, end = ((x[row, each], value[each]) for each in (at - 1, at))
             dashes = (
                 (0, (4, 3)) if row == dashed else (0, (0.1, 2)) if doubted[at] or doubted[at - 1] else "-"
             )
-            styles.append((palette[row], 2.8 if stressed[row, at] else 1.2, dashes))
+            style = palette[row], 2.8 if stressed[row, at] else 1.2, dashes
+            # A path for each step of a long sweep would be most of the page.
+            if lines and (lines[-1][-1], styles[-1]) == (start, style):
+                lines[-1].append(end)
+            else:
+                lines.append([start, end])
+                styles.append(style)
     if lines:
         colours, widths, patterns = map(list, zip(*styles, strict=True))
         drawn = LineCollection(

@@ -57,7 +57,9 @@ def _listed(analysed: Analysed, found: dict[str, list[Finding]]) -> pd.DataFrame
     moves = {name: words for name, own in found.items() if name in categories and (words := _moves(own))}
     for name in dict.fromkeys([*moves, *categories]):
         texts = _texts(analysed, name)
-        example, *rest = wrap(" ".join(texts.iloc[0][: 2 * _LONGEST_EXAMPLE].split()), _LONGEST_EXAMPLE) or [""]
+        example, *rest = wrap(" ".join(texts.iloc[0][: 2 * _LONGEST_EXAMPLE].split()), _LONGEST_EXAMPLE) or [
+            ""
+        ]
         rows.append(
             {
                 "name": name,
