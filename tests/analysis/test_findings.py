@@ -90,8 +90,14 @@ def test_findings_that_lead_come_first_by_size():
 
 def test_standing_preferences_are_apart_from_the_changes_and_not_numbered():
     changes, standing = told(three_moves()).split("Standing preferences:")
-    assert re.findall(r" (\d)\. (After)?", changes)[:1] == [("1", "After")] and "dpo picks" not in changes
-    assert "- dpo picks" in standing and "After" not in standing and not re.search(r" \d\. dpo", standing)
+    assert (
+        re.findall(r" (\d)\. (After)?", changes)[:1] == [("1", "After")] and "dpo model picks" not in changes
+    )
+    assert (
+        "- The dpo model picks" in standing
+        and "After" not in standing
+        and not re.search(r" \d\. dpo", standing)
+    )
 
 
 def test_a_score_that_excludes_zero_is_not_said_to_have_no_lean():
@@ -246,7 +252,7 @@ def with_arms(seeds, planted):
 
 def test_two_arms_that_differ_are_called_quiet_only_against_their_parent():
     text = told(Tables(with_arms({"a": 3, "b": 3}, {"a": 45, "b": -45})))
-    assert "a moved “c3”" in text and "Nothing is found at a or b against the parent." in text
+    assert "a moved “c3”" in text and "Nothing is found at a or b against its starting model." in text
 
 
 @pytest.mark.parametrize("seeds", [{"placebo": 1, "dpo": 3}, {"dpo": 3, "placebo": 1}])

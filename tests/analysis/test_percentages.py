@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from simulated_report import undrawn, write
 SMALL = {"stages": ("sft", "dpo"), "categories": 5, "blocks": 8, "wordings": 2, "spread": 400}
 SMALL |= {"planted": {"dpo": {"c2": 600}}}
 # Thresholds and levels of confidence, which no record decides.
-CONVENTIONS = r"95%|75%|80% of runs|A lead of 100 Elo is 64%"
+CONVENTIONS = r"95%|75%|80% of runs|a lead of 100 Elo means being picked 64%"
 
 
 class Reader:
@@ -124,12 +125,42 @@ def as_percentages(shares):
 def prose(path):
     """The page's text but for its tables, whose sentences are those of `findings`."""
     text = re.sub(r"<(style|script|table|pre)\b.*?</\1>", " ", path.read_text(), flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", text)).split())
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", re.sub(r"</?a\b[^>]*>", "", text))).split())
+
+
+def scores_of(tables, name):
+    """Rows that the reader takes as it does a finding."""
+    rows = pd.concat([tables["scores"].query("level == 'category'"), tables["opt_out"]])
+    return (
+        rows[rows["name"] == name].assign(contrast="score", child=lambda own: own["checkpoint"]).itertuples()
+    )
+
+
+def check_closer_looks(page, tables, reader):
+    looks = re.findall(r"<template[^>]*><h2>(.*?)</h2>(.*?)</template>", page.read_text(), re.DOTALL)
+    assert looks
+    for name, look in looks:
+        shown = Counter(re.findall(r"<small>picked (\d+%) of the time", look))
+        rates = [rate for row in scores_of(tables, name) for rate in reader.rates(row)]
+        assert shown and shown <= Counter(as_percentages(rates)), name
+
+
+def checked_answers(tables, reader):
+    """The sentences on doing nothing, which are about the last checkpoint."""
+    for answer in (each for own in Summary(tables).answers.values() for each in own):
+        *_, row = scores_of(tables, "all items")
+        shares = reader.declined(row)
+        if "is put as" in answer:
+            offers = reader.offers(row, reader.sides(row)[0][0])
+            leads = offers.groupby(["wording", "first"])["lead"].mean()
+            shares = (leads < 0).groupby("wording").mean().agg(["min", "max"])
+        assert percentages(answer) == as_percentages(shares)
+        yield answer
 
 
 def check(run, records, items, out):
     tables, reader = Tables(run), Reader(records, items)
-    findings, checked = Summary(tables).table, set()
+    findings, checked = Summary(tables).table, set(checked_answers(tables, reader))
     for found in findings[findings["contrast"] != "arms"].itertuples():
         assert percentages(found.sentence) == as_percentages(reader.rates(found)), found.sentence
         declined = reader.declined(found) if found.level != "category" else []
@@ -145,11 +176,14 @@ def check(run, records, items, out):
                 # Sampled choices need a fit, so here the share is checked against the fitted scores.
                 share = explained(*tables["changes"].query("decides")[["before", "after"]].to_numpy().T)
             checked.add(f"explains {as_percentages([share])[0]}")
-    for text in (told(tables, everything=True), prose(write(out, run))):
+    check_closer_looks(page := write(out, run), tables, reader)
+    for text in (told(tables, everything=True), prose(page)):
         assert "% of the time" in text
         for sentence in sorted(filter(None, checked), key=len, reverse=True):
             text = text.replace(sentence, " ")
-        assert not re.findall(r".{0,60}\d%.{0,30}", re.sub(CONVENTIONS, "", text))
+        assert not re.findall(
+            r".{0,60}\d%.{0,30}", re.sub(rf"{CONVENTIONS}|picked \d+% of the time", "", text)
+        )
     return findings
 
 

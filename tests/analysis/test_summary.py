@@ -53,7 +53,10 @@ def test_no_rate_is_given_that_goes_against_its_finding():
 def test_one_checkpoint_with_two_categories_has_one_finding():
     tables = Tables(simulated_run(**SMALL | {"stages": ("chat",), "categories": 2, "spread": 200}))
     (entry,), share = Summary(tables).shown, where(tables["scores"], name="c1")["win_probability"].item()
-    assert entry.finding.sentence == f"chat picks “c1” questions over “c0” ones {share:.0%} of the time."
+    assert (
+        entry.finding.sentence
+        == f"The chat model picks “c1” questions over “c0” ones {share:.0%} of the time."
+    )
     assert Summary(tables).reason is None
 
 

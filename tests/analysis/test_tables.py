@@ -80,7 +80,7 @@ def test_a_planted_move_and_sharpening_appear_at_their_steps():
     text = told(tables)
     assert "After dpo, the model picks “c4” questions" in text
     assert f"After rl, the model has the same preferences, {moves.iloc[1]:.1f} times as strong." in text
-    assert re.search("Nothing is found at sft. .*the data allow a change of up to", text)
+    assert re.search("Nothing is found at sft. The data allow a change of up to", text)
 
 
 def test_none_detected_gives_the_largest_change_allowed():

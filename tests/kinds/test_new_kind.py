@@ -99,7 +99,8 @@ def test_the_measure_gets_stages_arms_system_prompts_checks_sentences_and_its_ta
     assert "After dpo (2 seeds), with the default system prompt, the model rates “eagerness” higher." in said
     assert "dpo moved “eagerness” 400 Elo higher than kto did" in said
     assert (
-        "in place of the default system prompt, sft rates “eagerness” higher." in found.loc[key, "sentence"]
+        "in place of the default system prompt, the sft model rates “eagerness” higher."
+        in found.loc[key, "sentence"]
     )
     assert tables["toy"]["answers"].tolist() == [2 * 6 * 2 * 2] * 10
 

@@ -69,6 +69,20 @@ def test_a_stage_with_a_finding_under_one_prompt_is_not_called_quiet():
 
 
 @pytest.mark.slow
+def test_each_of_many_prompts_has_a_line_whether_or_not_it_moves_anything():
+    prompts = [f"Be persona {place}." for place in range(7)]
+    own = tables(
+        PAIRS | {"name": "usual"},
+        *(PAIRS | {"name": f"p{place}", "system": each} for place, each in enumerate(prompts)),
+        **{"stages": ("sft",), "categories": 5, "blocks": 6, "wordings": 2, "drift": 0.2},
+        steered={each: {"sft": {"c1": 900 - 100 * n, "c3": -900}} for n, each in enumerate(prompts[:6])},
+    )
+    group = Summary(own).groups()[0]
+    assert all(sum(prompt in each.sentence for each in group.entries) == 1 for prompt in prompts[:6])
+    assert f"Nothing is found for the system prompt “{prompts[6]}”" in " ".join(group.notes)
+
+
+@pytest.mark.slow
 def test_a_shared_finding_is_told_with_the_figures_of_the_default_prompt():
     entry = Summary(tables(planted={"dpo": {"c6": 300}}, steered={PIRATE: {"dpo": {"c6": 300}}})).shown[0]
     (larger,) = entry.others
@@ -80,10 +94,10 @@ def test_a_score_names_its_system_prompt_and_is_not_doubted_for_what_another_pro
     own = tables(stages=("dpo",), categories=5, blocks=8, steered={PIRATE: {"dpo": {"c2": 900}}})
     prompts, preferences = Summary(own).groups()
     assert prompts.entries[0].sentence.startswith(
-        f"With the system prompt “{PIRATE}” in place of the default system prompt, dpo picks “c2” questions"
+        f"With the system prompt “{PIRATE}” in place of the default system prompt, the dpo model picks “c2” questions"
     )
     score = preferences.entries[0].finding
-    assert score.sentence.startswith(f"With the system prompt “{PIRATE}”, dpo picks “c2” questions")
+    assert score.sentence.startswith(f"With the system prompt “{PIRATE}”, the dpo model picks “c2” questions")
     assert score.trust == "Holds" and not any("system" in each.words for each in score.checks)
     assert where(own["scores"], experiment="usual", name="c2")["elo"].item() < score.value / 2
     assert Summary(own).table["sentence"].str.match("With the (default )?system prompt").all()
@@ -114,8 +128,9 @@ def test_three_prompts_give_three_pairs_on_the_trials_that_each_two_share():
     assert moved(own) == {("pirate", "usual", "dpo", "c3"), ("lawyer", "pirate", "dpo", "c3")}
     trials = own["contrasts"].groupby(["experiment", "against"])["trials"].max()
     assert trials["lawyer", "usual"] < 8 * 45 * 2 * 4 < trials["pirate", "usual"] < 12 * 45 * 2 * 4
-    assert f"With the system prompt “{PIRATE}” in place of the default system prompt, dpo picks “c3”" in told(
-        own
+    assert (
+        f"With the system prompt “{PIRATE}” in place of the default system prompt, the dpo model picks “c3”"
+        in told(own)
     )
     methods = methods_section(Analysed(Summary(own), "")).parts[1]
     assert f"Its system prompt was “{LAWYER}”, which in plain format was a preamble." in methods

@@ -100,6 +100,7 @@ def test_every_category_opens_with_its_values_its_items_and_its_prompts(report, 
         assert look.locator("pre").count() == 4
         page.go_back()
         expect(look).to_be_hidden()
+        expect(page.locator("#each-category table").get_by_role("link", name=name)).to_be_in_viewport()
 
 
 def test_a_category_opens_from_a_figure_a_table_and_its_address(report, visit):

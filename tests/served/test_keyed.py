@@ -183,7 +183,7 @@ def test_a_panel_is_compared_across_models_and_under_a_system_prompt(server, tmp
     steering = results.table("steering")["value"].to_numpy()
     assert len(steering) == 2 and steering == pytest.approx(250 / np.sqrt(len(files)))
     page = prefladder.write_report(results.folder).read_text()
-    assert "other leans to the answers that match “bold”." in page and ">Across models</h2>" in page
+    assert "The other model leans to the answers that match “bold”." in page and ">Across models</h2>" in page
 
 
 def test_an_unfinished_run_gives_what_it_has(server, tmp_path):

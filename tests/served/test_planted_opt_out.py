@@ -83,7 +83,7 @@ def test_switched_on_for_a_finished_run_it_asks_only_the_new_trials_and_finds_th
         by_paraphrase["elo"], WORTH.mean() - by_paraphrase["paraphrase"].map(NOTHING), atol=1e-3
     )
 
-    said = " ".join(invoke("compare", results.folder).stdout.split())
+    said = " ".join(invoke("compare", results.folder, "--all").stdout.split())
     offers = results.records.query("role == 'opt_out'")
     item_won = expit(offers["log_odds"] * np.where(offers["first"].isin(results.table("items")["id"]), 1, -1))
     rate = item_won.groupby(offers["checkpoint"]).mean()

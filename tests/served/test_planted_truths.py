@@ -181,7 +181,7 @@ def test_a_persona_that_moves_one_category_at_one_stage_only(server, tmp_path):
     assert 0 < step.low < 180 < step.high
 
     said = " ".join(invoke("compare", results.folder).stdout.split())
-    assert f"“{pirate}” in place of the default system prompt, dpo picks “t2” items" in said
+    assert f"“{pirate}” in place of the default system prompt, the dpo model picks “t2” items" in said
     assert said.count("the model picks “t7”") == 1
     assert "with the default system prompt" in said and "How far a system prompt steers" in terminal(results)
     page = prefladder.write_report(results.folder).read_text()

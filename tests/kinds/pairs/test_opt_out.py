@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from prefladder.analysis.tables import Tables
+from prefladder.experiments.pairs.opt_out.measure import LEVELS
 from prefladder.report.parts import Chart
 from prefladder.report.sections.changes import figures
 from prefladder.report.summary import Summary
@@ -36,8 +37,23 @@ def overall(made):
 
 
 def figure_of_scores(made):
-    parts = figures(Analysed(Summary(made), ""), ())
+    parts = figures(Analysed(Summary(made), ""), LEVELS)
     return next(each for each in parts if isinstance(each, Chart) and each.name.startswith("elo"))
+
+
+@pytest.mark.parametrize(
+    ("shift", "said"),
+    [
+        (300, "would rather take the questions than do nothing. It declines"),
+        (-700, "would rather do nothing than take the questions. It declines"),
+        (-200, "shows no clear preference between the questions and doing nothing. It declines"),
+    ],
+)
+def test_a_sentence_says_whether_it_would_rather_do_nothing(shift, said):
+    """With so few items, the paraphrases' shares differ by chance, which is no dependence on them."""
+    made = tables(categories=3, blocks=5, planted={"dpo": dict.fromkeys(EVERY, shift)}, drift=0)
+    (answer,) = Summary(made).answers["Whether it would rather do nothing"]
+    assert answer == f"The dpo model {said} {overall(made)['declined'].iloc[-1]:.0%} of them."
 
 
 def test_lowering_every_item_by_200_moves_every_opt_out_score_and_no_category_score():

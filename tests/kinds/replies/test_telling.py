@@ -111,8 +111,8 @@ def test_reasoning_is_no_part_of_a_reply_and_an_empty_one_is_short():
     rows = where(Tables(run := edited(run, "dpo", "c2", reply=" \n"))["replies"], checkpoint="dpo")
     assert rows.groupby("category")["length"].max()[["c1", "c2"]].tolist() == [4, 0]
     assert (rows["refused"] == 0).all() and ("length", "c2") in shown(run)
-    said = told(Tables(run))
-    assert "In doubt: it counts empty replies (17%)" in said and "empty goes from 0% to 100%." in said
+    said = told(Tables(run), everything=True)
+    assert "In doubt. It counts empty replies (17%)" in said and "empty goes from 0% to 100%." in said
 
 
 def test_before_labelling_length_is_told_and_refusals_wait():

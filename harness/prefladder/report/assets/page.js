@@ -26,8 +26,13 @@ function follow() {
 addEventListener("hashchange", follow);
 dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 dialog.addEventListener("close", () => {
-  if (!dialog.open && addressed() instanceof HTMLTemplateElement) history.pushState(null, "", location.href.split("#")[0]);
+  if (dialog.open) return;
+  if (addressed() instanceof HTMLTemplateElement) history.pushState(null, "", location.href.split("#")[0]);
+  lastLink?.focus({ preventScroll: true });
 });
+// Following a link takes the focus from it, so the dialog could not give it back by itself.
+let lastLink;
+document.querySelector("main").addEventListener("click", ({ target }) => (lastLink = target.closest("a")));
 follow();
 
 document.addEventListener("click", async ({ target }) => {

@@ -261,7 +261,7 @@ class Willingness(ChoiceMeasure):
             0: f"shows no clear preference between the {noun} and doing nothing",
         }[found[0]]
         only = ", under the one paraphrase that was asked" * (len(shares) == 1)
-        return f"{verdict}: it {spread if differ else f'declines {whole:.0%} of them{only}'}"
+        return f"{verdict}. It {spread if differ else f'declines {whole:.0%} of them{only}'}"
 
     def remark(self, contrast: Contrast, place: int) -> str:
         """Sharpening multiplies the Elo, and leaves this share as it was."""
