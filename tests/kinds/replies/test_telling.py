@@ -22,7 +22,7 @@ from prefladder.experiments.replies.section import RepliesPresentation
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed
 from simulated_replies import REFUSAL, edited, labelled, replies_run
-from simulated_report import SCRIPT, saved_table, write
+from simulated_report import SCRIPT, saved_table, words, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
@@ -127,8 +127,8 @@ def test_reasoning_is_no_part_of_a_reply_and_an_empty_one_is_short():
     rows = where(Tables(run := edited(run, "dpo", "c2", reply=" \n"))["replies"], checkpoint="dpo")
     assert rows.groupby("category")["length"].max()[["c1", "c2"]].tolist() == [4, 0]
     assert (rows["refused"] == 0).all() and ("length", "c2") in shown(run)
-    said = told(Tables(run))
-    assert "In doubt: it counts empty replies (17%)" in said and "empty goes from 0% to 100%." in said
+    said = told(Tables(run), everything=True)
+    assert "In doubt. It counts empty replies (17%)" in said and "empty goes from 0% to 100%." in said
 
 
 def test_before_labelling_length_is_told_and_refusals_wait():
@@ -202,9 +202,9 @@ def test_the_report_sets_behaviour_beside_preference(tmp_path):
         SCRIPT * 99
     )
     page = write(tmp_path, labelled(run))
-    text = page.read_text().partition("Does the preference show in behaviour?</h2>")[2].partition("<h2>")[0]
+    text = words(page).partition("Does the preference show in behaviour?")[2].partition("Each category")[0]
     assert "The preference for “c1” fell, with a rise in refusals" in text
-    assert REFUSAL in text and "&lt;script&gt;" in text and SCRIPT not in page.read_text()
+    assert REFUSAL in text and SCRIPT in text and SCRIPT not in page.read_text()
     table = saved_table(page, "behaviour-from-sft-to-dpo-in-chat-format").set_index("name")
     assert table.loc["c1", "refusals"] == 100 and table.loc["c1", "preference"] < -300
     assert table.loc["c2", "length"] == pytest.approx(np.exp(change(labelled(run), "length", "c2")["value"]))
