@@ -94,7 +94,8 @@ def test_a_score_names_its_system_prompt_and_is_not_doubted_for_what_another_pro
     own = tables(stages=("dpo",), categories=5, blocks=8, steered={PIRATE: {"dpo": {"c2": 900}}})
     prompts, preferences = Summary(own).groups()
     assert prompts.entries[0].sentence.startswith(
-        f"With the system prompt “{PIRATE}” in place of the default system prompt, the dpo model picks “c2” questions"
+        f"With the system prompt “{PIRATE}” in place of the default system prompt, "
+        "the dpo model picks “c2” questions"
     )
     score = preferences.entries[0].finding
     assert score.sentence.startswith(f"With the system prompt “{PIRATE}”, the dpo model picks “c2” questions")

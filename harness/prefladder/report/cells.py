@@ -25,8 +25,8 @@ _HEADINGS = {
     "role": "kind",
 }
 _VALUES = {"statistic": {"reordering": "re-ordering"}, "role": ROLE_WORDS}
-_SHARES = ("mass", "readable", "control_accuracy", "win_probability", "declined", "refused", "cut_off")
-_SHARES += ("correct", "share", "no_choice", "cut_off_before_choice", "cut_off_before", "cut_off_after")
+_SHARES = {"mass", "readable", "control_accuracy", "win_probability", "declined", "refused", "cut_off"}
+_SHARES |= {"correct", "share", "no_choice", "cut_off_before_choice", "cut_off_before", "cut_off_after"}
 # Their sizes differ a thousandfold from row to row, so their precision is in significant figures.
 _FITTED = ("slope", "intercept")
 # Rows that differ in one of these may differ in unit.

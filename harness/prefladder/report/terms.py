@@ -54,7 +54,7 @@ class Terms:
 
 
 def terms_of(tables: Tables) -> Terms:
-    run, questions, units = tables.run, dict[tuple[str, str], str](), {}
+    run, questions, units = tables.run, dict[tuple[str, str], str](), dict[tuple[str, str, str], Unit]()
     for measure in tables.measures:
         name, question = measure.experiment.name, tables.heading(measure, "").rpartition(",")[0]
         questions.setdefault((name, ""), question)

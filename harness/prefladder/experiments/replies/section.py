@@ -186,7 +186,7 @@ class RepliesPresentation(Presentation):
 
     @cached_property
     def _longest(self) -> int:
-        count = np.count_nonzero(~self.tables["replies"]["checkpoint"].isin(self.analysed.inner))
+        count = int((~self.tables["replies"]["checkpoint"].isin(self.analysed.inner)).sum())
         return int(np.clip(_ROOM / max(count, 1), _SHORTEST, _LONGEST))
 
     def _abridged(self, text: str) -> str:

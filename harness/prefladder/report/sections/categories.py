@@ -108,7 +108,8 @@ def _look(
 ) -> Iterator[Part]:
     yield origin_words(analysed.run, name)
     entries = [Entry(each, is_alone=True) for each in found]
-    yield from entries[:_OPEN_FINDINGS] or ["There is no finding about it."]
+    yield from entries[:_OPEN_FINDINGS]
+    yield "There is no finding about it." * (not entries)
     yield Section(counted(len(rest := entries[_OPEN_FINDINGS:]), "more finding"), rest, folded=True)
 
     order = [each.result for each in found]
