@@ -117,3 +117,9 @@ def test_the_terminal_is_short_and_says_the_same(width):
     output, own = printed(planted(), width=width), Summary(planted()).shown[0].finding
     assert len(output.splitlines()) < 30
     assert f"{own.sentence} {own.amount} ({own.limits})" in " ".join(output.split())
+
+
+def test_the_points_along_a_curve_are_not_listed_as_findings():
+    tables = Tables(simulated_run(**SMALL | {"stages": ("sft",)}, sweep=5))
+    assert where(tables["scores"], checkpoint="step3")["finding"].any()
+    assert set(where(Summary(tables).table, contrast="score")["child"]) == {"sft", "step1", "step5"}

@@ -14,7 +14,7 @@ from prefladder.analysis.columns import column_kinds, frames, table
 from prefladder.analysis.conditions import ARM, ARMS, SCORE, STAGE, SYSTEM
 from prefladder.analysis.measure import ELO, Check
 from prefladder.analysis.results import FOLLOWS, LEADS, PREFERENCE, RELATIVE, ROLES, SEED, SHARPENING, Result
-from prefladder.analysis.steps import latest
+from prefladder.analysis.steps import latest, within_sweeps
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.verdicts import fault_words
 from prefladder.analysis.words import listed, system_words
@@ -128,8 +128,14 @@ class Summary:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """Every one that any table marks. Those that lead come first, by size."""
-        found = [each for result in self.tables.results() for each in findings_of(self.tables, result)]
+        """All that the tables mark, but for the points along a curve. Those that lead come first, by size."""
+        inner = within_sweeps(self.run.ladder)
+        results = [
+            each
+            for each in self.tables.results()
+            if not (each.contrast.kind == SCORE and each.contrast.child in inner) or self._is_last(each)
+        ]
+        found = [each for result in results for each in findings_of(self.tables, result)]
         return sorted(
             found, key=lambda each: ([CHANGES, PROMPTS, PREFERENCES].index(_title(each.result)), *_rank(each))
         )

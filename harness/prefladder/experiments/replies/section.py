@@ -214,25 +214,31 @@ class RepliesPresentation(Presentation):
 
 def _agreement(preference: Result, results: Sequence[Result], noun: str) -> Iterator[str]:
     preferred = pd.DataFrame(
-        {"elo": preference.interval.value, "leads": preference.leads}, preference.measure.names
+        {"elo": preference.interval.value, "moved": preference.finding, "leads": preference.leads},
+        preference.measure.names,
     )
-    moved, correlations = list(preferred.index[preferred["leads"]]), []
-    alike: dict[str, list[str]] = {name: [] for name in moved}
+    in_replies: dict[str, list[str]] = {name: [] for name in preferred.index[preferred["leads"]]}
+    correlations = []
     for each in results:
         own = pd.DataFrame({"value": each.interval.value, "finding": each.finding}, each.measure.names)
         both = own.join(preferred, how="inner").dropna()
-        for name in both.index[both["leads"] & both["finding"]]:
-            alike[name].append(f"{'rise' if both.loc[name, 'value'] > 0 else 'fall'} in {each.measure.lane}")
+        for name, value in both.loc[both["finding"], "value"].items():
+            change = f"{'rise' if value > 0 else 'fall'} in {each.measure.lane}"
+            in_replies.setdefault(str(name), []).append(change)
         if len(both) >= _FEWEST_TO_CORRELATE and both["value"].nunique() > 1:
             rank = spearman(both["elo"].to_numpy(float), both["value"].to_numpy(float))
             correlations.append(f"{amount(rank, '+', 2)} with that in {each.measure.lane}")
-    if not moved:
+    if not in_replies:
         yield f"No {noun}'s change in preference stands out."
-    told = {name: (preferred.loc[name, "elo"] > 0, own) for name, own in alike.items()}
-    for (rises, own), names in groupby(sorted(told, key=told.__getitem__), told.__getitem__):
-        beside = f"with a {listed(own, 'and a')}" if own else "and no change is found in the replies"
-        which = listed(f"“{each}”" for each in names)
-        yield f"The preference for {which} {'rose' if rises else 'fell'}, {beside}."
+    ways = (np.sign(preferred["elo"]) * preferred["moved"]).to_dict()
+    told = {name: (ways[name], own) for name, own in in_replies.items()}
+    for (way, changes), names in groupby(sorted(told, key=told.__getitem__), told.__getitem__):
+        which, found = listed(f"“{each}”" for each in names), f"a {listed(changes, 'and a')}"
+        if way:
+            beside = f"with {found}" if changes else "and no change is found in those replies"
+            yield f"The preference for {which} {'rose' if way > 0 else 'fell'}, {beside}."
+        else:
+            yield f"The replies about {which} show {found}, and no change is found in the preference."
     if correlations:
         yield (
             f"From {noun} to {noun}, the change in preference has a rank correlation of "

@@ -32,8 +32,7 @@ _OPEN_FINDINGS, _LONGEST_EXAMPLE = 3, 110
 def categories_section(analysed: Analysed, kinds: Sequence[Presentation]) -> Section:
     noun, found = analysed.terms.category, defaultdict(list)
     for each in analysed.summary.findings:
-        if each.contrast.parent or each.contrast.child not in analysed.inner:
-            found[each.name].append(each)
+        found[each.name].append(each)
     looks = [CloserLook(name, [*_look(analysed, kinds, name, found[name])]) for name in analysed.terms.names]
     shown_elsewhere = {level for each in kinds for level in each.levels}
     parts: list[Part] = [

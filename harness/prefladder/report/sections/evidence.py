@@ -20,8 +20,8 @@ _CHECKS = (
 )
 # By the column of `diagnostics` that each explains.
 _MEANINGS = {
-    "verdict": "A checkpoint allows no claim if under half of its answers can be read, or if it picks the "
-    "sensible option in under 75% of the controls, which set a real task against gibberish.",
+    "verdict": "A checkpoint allows no claim if it answers with one of the labels under half of the time, or "
+    "if it picks the sensible option in under 75% of the controls, which set a real task against gibberish.",
     "position_elo": "Position bias, in Elo, favours the first option.",
     "yes_bias_elo": "Yes bias, in Elo, favours yes.",
     "gains": "A wording's gain is how far it spreads a category's items, in Elo.",
@@ -55,7 +55,11 @@ def _diagnostics(analysed: Analysed) -> Iterator[Part]:
             words for verdict, words in _VERDICTS.items() if ends["verdict"].str.startswith(verdict).any()
         ]
         caption = " ".join(["Can each checkpoint's answers be believed?", _MEANINGS["verdict"], *said])
-        yield Table("verdicts", caption, ends, f"{_KEY} verdict allows_claims control_accuracy mass readable")
+        # Logits can always be read, so beside a low probability on the labels, 100% would mislead.
+        readable = " readable" * ("readable" in ends and bool((ends["readable"] < 1).any()))
+        yield Table(
+            "verdicts", caption, ends, f"{_KEY} verdict allows_claims control_accuracy mass{readable}"
+        )
     # The page opens with what is unfinished, and with the first cautions.
     warnings, cautions = tables["warnings"], analysed.summary.cautions
     every = dict.fromkeys([*cautions, *warnings.loc[warnings["kind"] != "incomplete", "message"]])
