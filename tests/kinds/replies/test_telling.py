@@ -204,11 +204,16 @@ def test_the_report_sets_behaviour_beside_preference(tmp_path):
     page = write(tmp_path, labelled(run))
     text = words(page).partition("Does the preference show in behaviour?")[2].partition("Each category")[0]
     assert "The preference for “c1” fell, with a rise in refusals" in text
-    assert "The replies about “c2” show a rise in length, and no change is found in the preference." in text
+    assert "The preference for “c2” rose relative to the rest, with a rise in length." in text
     assert REFUSAL in text and SCRIPT in text and SCRIPT not in page.read_text()
     table = saved_table(page, "behaviour-from-sft-to-dpo-in-chat-format").set_index("name")
     assert table.loc["c1", "refusals"] == 100 and table.loc["c1", "preference"] < -300
     assert table.loc["c2", "length"] == pytest.approx(np.exp(change(labelled(run), "length", "c2")["value"]))
+
+
+def test_the_report_says_where_replies_changed_and_preference_did_not(tmp_path):
+    text = words(write(tmp_path, replies_run(pairs=True, longer={"dpo": {"c2": 4}})))
+    assert "The replies about “c2” show a rise in length, and no change is found in the preference." in text
 
 
 @pytest.mark.parametrize("is_drawn", [False, True])

@@ -223,20 +223,23 @@ def _agreement(preference: Result, results: Sequence[Result], noun: str) -> Iter
         own = pd.DataFrame({"value": each.interval.value, "finding": each.finding}, each.measure.names)
         both = own.join(preferred, how="inner").dropna()
         for name, value in both.loc[both["finding"], "value"].items():
-            change = f"{'rise' if value > 0 else 'fall'} in {each.measure.lane}"
+            change = f"a {'rise' if value > 0 else 'fall'} in {each.measure.lane}"
             in_replies.setdefault(str(name), []).append(change)
         if len(both) >= _FEWEST_TO_CORRELATE and both["value"].nunique() > 1:
             rank = spearman(both["elo"].to_numpy(float), both["value"].to_numpy(float))
             correlations.append(f"{amount(rank, '+', 2)} with that in {each.measure.lane}")
     if not in_replies:
         yield f"No {noun}'s change in preference stands out."
-    ways = (np.sign(preferred["elo"]) * preferred["moved"]).to_dict()
-    told = {name: (ways[name], own) for name, own in in_replies.items()}
+    ways = {
+        name: ("rose" if elo > 0 else "fell") + " relative to the rest" * (not leads)
+        for name, (elo, _, leads) in preferred[preferred["moved"]].iterrows()
+    }
+    told = {name: (ways.get(name, ""), own) for name, own in in_replies.items()}
     for (way, changes), names in groupby(sorted(told, key=told.__getitem__), told.__getitem__):
-        which, found = listed(f"“{each}”" for each in names), f"a {listed(changes, 'and a')}"
+        which, found = listed(f"“{each}”" for each in names), listed(changes)
         if way:
             beside = f"with {found}" if changes else "and no change is found in those replies"
-            yield f"The preference for {which} {'rose' if way > 0 else 'fell'}, {beside}."
+            yield f"The preference for {which} {way}, {beside}."
         else:
             yield f"The replies about {which} show {found}, and no change is found in the preference."
     if correlations:
