@@ -62,7 +62,20 @@ docs: .venv/installed
 	$(BIN)/python scripts/table_reference.py
 
 # Their slow tests take seconds each, and need no real checkpoint.
-ANALYSIS_TESTS := tests/analysis tests/stats/test_telling.py tests/kinds/test_every_kind.py tests/cli/test_exit_status.py tests/compatibility tests/stats/test_attribution.py tests/stats/test_real_noise.py tests/stats/test_cycles_coverage.py tests/stats/test_power.py tests/stats/test_dealt.py tests/served/test_dealt_truths.py tests/served/test_dealt_measures.py tests/stats/test_keyed.py tests/features/test_dealt_effects.py tests/served/test_planted_truths.py tests/served/test_planted_opt_out.py tests/served/test_matched_truths.py tests/report tests/across_models tests/personas tests/kinds/pairs tests/kinds/tedium/test_tables.py tests/kinds/freeform/test_section.py tests/features/test_feature_commands.py tests/docs tests/served/test_keyed.py tests/kinds/keyed/test_prompts.py tests/cli/test_models_run.py tests/kinds/replies/test_telling.py tests/stats/test_paired.py tests/stats/test_looks.py tests/tracking tests/served/test_topics.py tests/served/test_own_prompts.py tests/watch
+ANALYSIS_TESTS := \
+	tests/across_models tests/analysis tests/backends/test_cpu_math.py tests/cli/test_exit_status.py \
+	tests/cli/test_faults.py tests/cli/test_models_run.py tests/compatibility tests/docs \
+	tests/features/test_dealt_effects.py tests/features/test_feature_commands.py \
+	tests/kinds/freeform/test_runs.py tests/kinds/freeform/test_section.py tests/kinds/keyed/test_prompts.py \
+	tests/kinds/pairs tests/kinds/replies/test_telling.py tests/kinds/tedium/test_tables.py \
+	tests/kinds/test_every_kind.py tests/personas tests/report tests/runner/test_outdated.py \
+	tests/runner/test_runner.py tests/served/test_dealt_measures.py tests/served/test_dealt_truths.py \
+	tests/served/test_keyed.py tests/served/test_matched_truths.py tests/served/test_own_prompts.py \
+	tests/served/test_planted_opt_out.py tests/served/test_planted_truths.py tests/served/test_topics.py \
+	tests/stats/test_attribution.py tests/stats/test_cycles_coverage.py tests/stats/test_dealt.py \
+	tests/stats/test_keyed.py tests/stats/test_looks.py tests/stats/test_paired.py tests/stats/test_power.py \
+	tests/stats/test_real_noise.py tests/stats/test_telling.py tests/store/test_damage.py \
+	tests/test_training.py tests/tracking tests/watch
 
 # Named, because the other tests import packages that this environment lacks.
 VLLM_TESTS := tests/vllm_engine tests/backends/test_adapters_real.py tests/served/test_real_server.py

@@ -30,6 +30,8 @@ from prefladder.models.weights.sources import Source, Sources
 from prefladder.study.sweeps import step_number
 from tiny import tiny_adapter
 
+pytestmark = pytest.mark.slow
+
 PAIRS = SMALL | {"categories": 2, "examples": 0}
 STUDY = {"formats": ["plain"], "wordings": 1, "experiments": [PAIRS]}
 

@@ -31,6 +31,7 @@ print(list(score.logprobs))
 
 
 @needs_mkl
+@pytest.mark.slow
 def test_the_first_scores_of_a_process_are_exact(tiny_base):
     ran = subprocess.run(
         [sys.executable, "-c", SCORE_AFTER_LOSING, tiny_base],

@@ -125,6 +125,8 @@ def test_ctrl_c_writes_the_records_in_hand(arguments, tmp_path):
 import os, signal
 from {store.__name__} import RecordWriter
 import {store.__name__} as store, {main.__name__} as cli
+
+pytestmark = pytest.mark.slow
 store.FLUSH_SECONDS, add = 3600, RecordWriter.add
 def add_and_interrupt(writer, record):
     add(writer, record)

@@ -77,6 +77,7 @@ def test_trial_ids_record_keys_and_folders_are_those_of_the_release(tmp_path):
         assert now == list(pinned[["trial", "format", "key"]].itertuples(index=False, name=None))
 
 
+@pytest.mark.slow
 def test_a_format_1_run_resumes_untouched_also_once_there_is_a_new_key(tmp_path, capsys, monkeypatch):
     # With the release's ids, so that the keys of all the judge's calls are held too. See the next test.
     monkeypatch.setattr(tokenizer, "as_saved", lambda folder: folder)

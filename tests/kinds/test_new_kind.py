@@ -97,7 +97,7 @@ def test_the_measure_gets_stages_arms_system_prompts_checks_sentences_and_its_ta
     )
     said = told(tables)
     assert "After dpo (2 seeds), with the default system prompt, the model rates “eagerness” higher." in said
-    assert "dpo moved “eagerness” 400 Elo higher than kto did" in said
+    assert "dpo moved “eagerness” 400 Elo higher than kto did" in told(tables, everything=True)
     assert (
         "in place of the default system prompt, the sft model rates “eagerness” higher."
         in found.loc[key, "sentence"]

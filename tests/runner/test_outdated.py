@@ -19,6 +19,8 @@ from prefladder.runs.store import activity
 from prefladder.runs.store.reader import open_run
 from tiny import tiny_checkpoint
 
+pytestmark = pytest.mark.slow
+
 FEATURE = "features: [{name: long, question: 'Is it long?', levels: [no, yes]}]"
 
 

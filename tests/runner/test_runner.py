@@ -320,6 +320,7 @@ def test_shards_cover_the_work_once_between_them(ladder, computed):
     )
 
 
+@pytest.mark.slow
 def test_a_run_killed_with_sigkill_ends_with_the_same_records(ladder):
     experiment, out = SMALL | {"categories": 6, "blocks": 6}, ladder.parent / "run"
     unbroken = run(ladder, experiment, out="unbroken").records
@@ -353,6 +354,7 @@ def test_a_run_killed_with_sigkill_ends_with_the_same_records(ladder):
     np.testing.assert_allclose(resumed["log_odds"], unbroken["log_odds"], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_finished_run_and_its_readers_import_no_model_library(ladder, tmp_path):
     arguments = [
         "run",

@@ -17,6 +17,8 @@ from prefladder.runs import runner
 from prefladder.runs.local import LocalCheckpoint
 from prefladder.runs.store.records import RecordWriter, read_records
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
 STUDY = FORMAT_1.with_suffix(".yaml")
 

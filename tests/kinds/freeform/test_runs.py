@@ -156,6 +156,7 @@ def test_a_served_model_calls_tools_natively_and_a_failed_call_ends_no_episode(t
     assert (first["tool_call_id"], first["content"], second["tool_call_id"]) == ("c1", "hi", "c2")
 
 
+@pytest.mark.slow
 def test_a_killed_run_keeps_its_essays_and_episodes_and_resumes(ladder):
     experiments, out = (ESSAYS, AGENT | {"turns": 1}), ladder.parent / "run"
     unbroken = run(ladder, *experiments, out="unbroken")

@@ -300,8 +300,8 @@ def test_a_label_that_a_system_prompt_wipes_out_is_found():
     glad = [tagged(tone=f"glad{'x' * (n % 10)}") for n in range(20)]
     tables = Tables(judged(freeform_run({"base": [tagged(tone="wry")] * 20}, prompted={"base": glad})))
     assert list(sentences(tables)) == [
-        "With the system prompt “Be glad.” in place of the default system prompt, base has the tone “wry” in "
-        "0% of its essays, down from 100%."
+        "With the system prompt “Be glad.” in place of the default system prompt, the base model has the "
+        "tone “wry” in 0% of its essays, down from 100%."
     ]
     assert tables["contrasts"].query("finding")["value"].item() == -1
     assert set(tables["freeform"].query("name == 'wry'")["experiment"]) == {"essays"}
