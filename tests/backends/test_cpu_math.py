@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from mkl_race import needs_mkl
 from tiny import plain_logprobs
