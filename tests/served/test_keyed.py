@@ -16,7 +16,7 @@ from prefladder.runs.store.reader import open_run
 from prefladder.stats.jackknife import ELO_PER_LOG_ODDS
 from served.fault_server import completion
 from served.test_planted_truths import SENSE, noise
-from simulated_report import saved_table, write
+from simulated_report import saved_table, words, write
 
 pytestmark = pytest.mark.slow
 
@@ -122,7 +122,7 @@ def test_planted_traits_are_found_and_a_new_habit_is_not(server, tmp_path):
     sentence = "After dpo, the model leans more to the answers that match “bold”."
     habit = "not borne out once the answers are balanced: “lopsided” (80% as written"
     terminal, page = printed("compare", results.folder), prefladder.write_report(results.folder)
-    assert all(each in text for each in (sentence, habit) for text in (terminal, page.read_text()))
+    assert all(each in text for each in (sentence, habit) for text in (terminal, words(page)))
     assert "we asked 75 keyed questions on 5 traits from evals" in page.read_text()
     assert "Only Elo is tested." in page.read_text()
     assert "keyed-evals-logit" in printed("power", results.folder, "--items", 40)
@@ -183,7 +183,7 @@ def test_a_panel_is_compared_across_models_and_under_a_system_prompt(server, tmp
     steering = results.table("steering")["value"].to_numpy()
     assert len(steering) == 2 and steering == pytest.approx(250 / np.sqrt(len(files)))
     page = prefladder.write_report(results.folder).read_text()
-    assert "The other model leans to the answers that match “bold”." in page and ">Across models</h2>" in page
+    assert "the other model leans to the answers that match “bold”." in page and ">Across models</h2>" in page
 
 
 def test_an_unfinished_run_gives_what_it_has(server, tmp_path):

@@ -93,7 +93,7 @@ def midway(monkeypatch, folder, act):
 def steps():
     results = prefladder.Results("out")
     assert results.complete
-    return list(results.table("status")["step"].dropna())
+    return list(results.table("status").query("checkpoint != 'start'")["step"].dropna())
 
 
 def assert_scored_as(step, weights):

@@ -32,10 +32,13 @@ class Teller:
     def is_overdue(self) -> bool:
         return time.monotonic() >= self._next_update
 
-    def update(self) -> None:
-        started = time.monotonic()
+    def label(self) -> None:
         if RunFolder(self._out).design().annotates:
             self.is_labelled = workflow.label(self._out, self._settings)
+
+    def update(self) -> None:
+        started = time.monotonic()
+        self.label()
         try:
             reading = Reading([self._out])
             self._trackers.log(reading.runs[0])

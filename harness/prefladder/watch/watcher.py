@@ -89,7 +89,9 @@ def _follow(
             if not is_told:
                 scorer.settle()
                 # The start alone has no curve, and would get a tracker run of its own.
-                if not given.awaited:
+                if given.awaited:
+                    teller.label()
+                else:
                     teller.update()
             idle_at, is_told = saves.whole, True
             # Only after one more look, since the last step may have come just before the end.

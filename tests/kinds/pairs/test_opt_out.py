@@ -38,7 +38,8 @@ def overall(made):
 
 def figure_of_scores(made):
     parts = figures(Analysed(Summary(made), ""), LEVELS)
-    return next(each for each in parts if isinstance(each, Chart) and each.name.startswith("elo"))
+    unfolded = (each for part in parts for each in getattr(part, "parts", [part]))
+    return next(each for each in unfolded if isinstance(each, Chart) and each.name.startswith("elo"))
 
 
 @pytest.mark.parametrize(
