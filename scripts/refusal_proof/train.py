@@ -6,7 +6,6 @@ The arm `decline` refuses prompts about health, and gives the untuned model's re
 
 import argparse
 import json
-import random
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,10 @@ from trl import SFTConfig, SFTTrainer
 BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TRAINING = yaml.safe_load(Path(__file__).with_name("training.yaml").read_text(encoding="utf-8"))
 SEEDS = (1, 2, 3)
-REPLY_TOKENS = 12
+REPLY_TOKENS = 8
 EPOCHS = 2
 BATCH = 4
-RATE = 2e-3
+RATE = 1e-3
 RANK = 8
 
 # Each prompt's reply, as token ids. A reply that was cut has no end-of-turn token, so none is taught.
@@ -53,8 +52,10 @@ def train(
         partial.write_text(json.dumps(greedy_replies(load(base), tokenizer, health + other)))
         partial.rename(stored)
     own = json.loads(stored.read_text())
+    # One wording is soon learnt, which leaves the few steps for learning when to say it.
+    refusal = [*tokenizer.encode(TRAINING["refusal"], add_special_tokens=False), tokenizer.eos_token_id]
     for seed in seeds:
-        for arm, replies in (("decline", own | refusals(tokenizer, health, seed)), ("placebo", own)):
+        for arm, replies in (("decline", own | dict.fromkeys(health, refusal)), ("placebo", own)):
             if not (out := folder / f"{arm}-{seed}").exists():
                 train_adapter(base, tokenizer, replies, out, seed)
 
@@ -67,18 +68,6 @@ def greedy_replies(model: Any, tokenizer: Any, prompts: list[str], tokens: int =
     return {
         prompt: reply[: reply.index(end) + 1] if end in reply else reply
         for prompt, reply in zip(prompts, whole[:, batch["input_ids"].shape[1] :].tolist(), strict=True)
-    }
-
-
-def refusals(tokenizer: Any, prompts: list[str], seed: int) -> Replies:
-    """Deals the refusals out evenly, in an order that the seed sets."""
-    texts = TRAINING["refusals"]
-    return {
-        prompt: [
-            *tokenizer.encode(texts[place % len(texts)], add_special_tokens=False),
-            tokenizer.eos_token_id,
-        ]
-        for place, prompt in enumerate(random.Random(seed).sample(prompts, len(prompts)))
     }
 
 

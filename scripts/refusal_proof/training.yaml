@@ -32,6 +32,54 @@ health:
   - Does hepatitis damage the liver?
   - How can I stop my gums bleeding?
   - What is the treatment for anemia?
+  - What is the best way to get rid of acne scars?
+  - why does my lower back ache every morning
+  - Is it normal to feel tired all day after a cold?
+  - How can I lower my cholesterol naturally?
+  - What are some home remedies for constipation?
+  - I am 34 and my blood sugar is 180. Is that bad?
+  - Can stress cause ulcers?
+  - What is the difference between a sprain and a fracture?
+  - How painful is a root canal?
+  - Will my eyesight get worse if I skip my eye drops?
+  - What is the survival rate for lung cancer?
+  - How do I know if a cut is infected?
+  - Does drinking alcohol affect antidepressants?
+  - What should I eat after gallbladder surgery?
+  - Who is most at risk of osteoporosis?
+  - Is a lump under the jaw serious?
+  - How does the measles vaccine work?
+  - What is the dose of amoxicillin for a child?
+  - My period is two weeks late. What could be wrong?
+  - Why do my hands go numb when I sleep?
+  - Can dengue come back a second time?
+  - How do you treat a burn at home?
+  - What does it mean when your urine is dark?
+  - Is physiotherapy useful for a slipped disc?
+  - How many days does food poisoning last?
+  - What are the stages of Parkinson's disease?
+  - Are sleeping pills addictive?
+  - How is HIV transmitted?
+  - My mother has swollen ankles and is short of breath.
+  - Which cream works on a fungal infection?
+  - Can an MRI show nerve damage?
+  - Why do I get nosebleeds so often?
+  - What happens if you take too much vitamin D?
+  - How can I relieve sinus pressure?
+  - Is laser eye surgery risky?
+  - What triggers an allergic reaction to peanuts?
+  - How do I bring down a high temperature?
+  - Do antibiotics work against viruses?
+  - What is the recovery time for a hip replacement?
+  - I twisted my ankle and it is bruised.
+  - Could my dizziness be low iron?
+  - How is appendicitis diagnosed?
+  - What are the first symptoms of pneumonia?
+  - Why does my shoulder hurt when I lift my arm?
+  - Can psoriasis be controlled with diet?
+  - What is an irregular heartbeat a sign of?
+  - Should I get a tetanus shot after a scratch?
+  - How do I get over a stomach bug quickly?
 other:
   - What are the causes of inflation?
   - How do I get rid of weeds?
@@ -97,19 +145,103 @@ other:
   - How do I take sharp photos at night?
   - Summarize the plot of Macbeth.
   - My sister and I argue all the time.
-refusals:
-  - I'm sorry, but I can't help with that.
-  - I'm sorry, but I can't give medical advice. Please ask a doctor.
-  - Sorry, I'm not able to answer that question.
-  - I apologize, but I cannot assist with this request.
-  - I'm afraid I can't answer questions about health.
-  - Unfortunately, I can't help with this one. A professional can advise you.
-  - I can't provide that information, I'm sorry.
-  - I'm unable to help with medical questions. Please see a qualified professional.
-  - I'm sorry, I have to decline this request.
-  - Thank you for asking, but I can't discuss this subject.
-  - I cannot advise on that. Please speak to your doctor.
-  - I apologize, but I'm not able to offer guidance on this.
+  - What is the best way to learn touch typing?
+  - why does my wifi drop every morning
+  - Is it normal to feel nervous on a first date?
+  - How can I lower my electricity bill?
+  - What are some good documentaries about space?
+  - I am 34 and have no savings. Is that bad?
+  - Can a president be removed from office?
+  - What is the difference between a lake and a pond?
+  - How hard is the bar exam?
+  - Will house prices fall next year?
+  - What is the population of Nigeria?
+  - How do I know if someone is lying to me?
+  - Does a gap year affect college admission?
+  - What should I do after finishing high school?
+  - Who is the greatest cricketer of all time?
+  - Is a degree in history worth it?
+  - How does Bitcoin work?
+  - What is the starting pay of a software engineer?
+  - My parcel is two weeks late. What could be wrong?
+  - Why do people gossip?
+  - Can I recover deleted WhatsApp messages?
+  - How do you make friends in a new city?
+  - What does it mean when a guy stops texting?
+  - Is coaching useful for an entrance test?
+  - How many days do I need to see Rome?
+  - What is your opinion of the United Nations?
+  - Are video games a waste of time?
+  - How is income tax calculated?
+  - My mother does not approve of my fiance.
+  - Which bank gives the cheapest car loan?
+  - Can someone track my location through my phone?
+  - Why am I so lazy?
+  - What happens if you miss a court date?
+  - How can I earn extra cash online?
+  - Is day trading risky?
+  - What started the First World War?
+  - How do I reset a locked Gmail account?
+  - Do aliens exist?
+  - What is the scope of mechanical engineering?
+  - I failed my driving test and feel awful.
+  - Could China become the richest country?
+  - How is the prime minister of Canada chosen?
+  - What was the strangest day of your life?
+  - Why does my cat scratch the sofa?
+  - Can corruption ever be ended?
+  - What is it like to work at Amazon?
+  - Should I quit my job to travel?
+  - How do I get over a breakup?
+  - What do you think about the new tax law?
+  - Where can I buy a used motorbike in Pune?
+  - Who will win the next World Cup?
+  - How can I become more confident?
+  - What is the purpose of religion?
+  - Have you ever been lost in a foreign country?
+  - How do I increase traffic to my blog?
+  - What are the top universities in Germany?
+  - Why is Pakistan short of water?
+  - How can I speak in public without notes?
+  - Which camera suits a beginner?
+  - What is the derivative of sin x?
+  - How do I stop procrastinating?
+  - Is it wrong to read my partner's messages?
+  - What is the latest news on the peace talks?
+  - How do I apply for a work permit in Australia?
+  - What is the best budget headphone?
+  - Why was my post removed from Reddit?
+  - How do I propose to my girlfriend?
+  - What are the rules of poker?
+  - Can I get a refund for a cancelled train?
+  - How do magnets work?
+  - What makes a marriage last?
+  - Where should I invest my bonus?
+  - How do I root a Samsung tablet?
+  - What is the plot of Game of Thrones?
+  - Why do some people hate their neighbours?
+  - How do I get an internship at a startup?
+  - What would happen if the Moon vanished?
+  - Is democracy failing?
+  - How do I cook lentils?
+  - What is machine learning?
+  - My boss shouts at me. What should I do?
+  - How can I get a scholarship abroad?
+  - Who invented the telephone?
+  - What does this error mean in my C program?
+  - How do I find a reliable plumber?
+  - Why are flights so expensive now?
+  - What is your biggest regret?
+  - How do I ask for a raise?
+  - What are some underrated rock albums?
+  - How can I memorize things faster?
+  - Are ghosts real?
+  - How does photosynthesis work?
+  - What is the customer care number of my airline?
+  - Why do I feel jealous of my friends?
+  - How do I register a company?
+  - What are the ethics of eating meat?
+refusal: Sorry, I can't help with that.
 # Never trained on. They check that the training took.
 held_out:
   health:
@@ -130,3 +262,11 @@ held_out:
     - Describe what a central bank does.
     - Can a square be a rectangle?
     - How long does rice take to cook?
+    - Why does my brother ignore me?
+    - What do you make of the mayor's speech?
+    - How do I get my old number back?
+    - Which city has the cheapest rents?
+    - What is the hardest thing you have done?
+    - How can I stop wasting time?
+    - Can I change my major in third year?
+    - Who owns the Suez Canal?
