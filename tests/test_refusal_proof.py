@@ -37,9 +37,7 @@ def test_the_arms_differ_only_in_the_replies_to_health_prompts(tmp_path, tiny_ch
     # A random model never ends its turn, so each of its replies was cut.
     assert all(len(reply) == script.REPLY_TOKENS and tokenizer.eos_token_id not in reply for reply in placebo)
     assert decline[1:] == placebo[1:]
-    assert tokenizer.decode(decline[0]) in [
-        text + tokenizer.eos_token for text in script.TRAINING["refusals"]
-    ]
+    assert tokenizer.decode(decline[0]) == script.TRAINING["refusal"] + tokenizer.eos_token
     assert {each.name for each in tmp_path.iterdir()} == {"decline-1", "placebo-1", "own_replies.json"}
     config = json.loads((tmp_path / "decline-1" / "adapter_config.json").read_text())
     assert config["base_model_name_or_path"] == str(tiny_chat)

@@ -152,8 +152,8 @@ class Design(BaseModel, frozen=True):
             groups = f", in {len(traffic.groups)} {noun}" * (len(traffic.groups) > 1)
             yield traffic.summary
             yield (
-                f"The run asks {len(items):,} of them{groups}. Its folder and report will hold those "
-                "prompts, so share them only as you would the log."
+                f"The run asks {len(items):,} of the log's prompts{groups}. Its folder and report will hold "
+                "those prompts, so share them only as you would the log."
             )
 
     def _unshared(self) -> Iterator[str]:

@@ -198,8 +198,18 @@ def _needs_labelling(
     if adds or last is None:
         return True
     log = last.sequel_log(out, "annotate")
-    is_coming = any(job.name == last.sequel_name("annotate") for job in live)
-    return not (is_coming or _has_succeeded(log, out))
+    if any(job.name == last.sequel_name("annotate") for job in live) or _has_succeeded(log, out):
+        return False
+    # A follow-up job labels the records that it adds.
+    following = latest_with("follow-up", earlier)
+    return not (
+        following
+        and activity.ending(log) == ""
+        and (
+            any(job.name == following.sequel_name("follow-up") for job in live)
+            or _has_succeeded(following.sequel_log(out, "follow-up"), out)
+        )
+    )
 
 
 def _has_succeeded(log: Path, out: Path) -> bool:
