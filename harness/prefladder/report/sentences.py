@@ -10,6 +10,7 @@ from prefladder.analysis.measure import ELO, Check, Unit
 from prefladder.analysis.results import Result
 from prefladder.analysis.tables import Tables
 from prefladder.analysis.words import amount, counted, system_words
+from prefladder.errors import abridge
 from prefladder.stats.jackknife import Array
 from prefladder.study.sweeps import step_number
 
@@ -109,6 +110,16 @@ def findings_of(tables: Tables, result: Result) -> Iterator[Finding]:
             numbers = value, min(ends), max(ends), before[place], after[place]
             found = Finding(tables, result, place, contrast, roles[place], statistic, *numbers)
             yield replace(found, sentence=_sentence(found), context=_context(found))
+
+
+def seeds_sentence(arm: str, seeds: Sequence[Finding]) -> str:
+    """For a finding that each seed has, and their arm has not."""
+    first, sizes = seeds[0], abridge((each.amount for each in seeds), 5)
+    return (
+        f"Each seed of {arm}, tested alone, shows a {'rise' if first.value > 0 else 'fall'} in "
+        f"{first.result.measure.subject(first.name)} ({sizes}). The seeds are too few, or too unlike, to "
+        "show that another would repeat it."
+    )
 
 
 def sharpening_sentence(finding: Finding) -> str:

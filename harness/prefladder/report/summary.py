@@ -20,12 +20,13 @@ from prefladder.analysis.verdicts import fault_words
 from prefladder.analysis.words import listed, system_words
 from prefladder.errors import UserError, abridge
 from prefladder.report.reasons import Reason, allowed, nothing_found, why_nothing
-from prefladder.report.sentences import Finding, findings_of, opening, sharpening_sentence
+from prefladder.report.sentences import Finding, findings_of, opening, seeds_sentence, sharpening_sentence
 from prefladder.report.terms import ROLE_WORDS, Terms, terms_of
 from prefladder.runs.store.reader import open_run
 from prefladder.runs.store.report_stamp import report_inputs
 
 MOST_SHOWN = 5
+_MOST_SEED_NOTES = 2
 _INTERVALS = "Ranges are 95% intervals."
 _ELO = (
     "Elo measures preference: a lead of 100 Elo means being picked 64% of the time, or less if the model "
@@ -281,6 +282,8 @@ class Summary:
     def _notes(self, title: str, entries: Sequence[Entry]) -> Iterator[str]:
         if title == PROMPTS:
             yield from self._quiet_prompts()
+        if title == CHANGES:
+            yield from (seeds_sentence(*each) for each in self._in_every_seed[:_MOST_SEED_NOTES])
         if title == PREFERENCES or not entries:
             return
         first = entries[0].finding
@@ -313,9 +316,29 @@ class Summary:
             found = {
                 each.measure.lane for each in self.tables.results(STAGE, ARM, ARMS) if each.finding.any()
             }
+            found |= {seeds[0].result.measure.lane for _, seeds in self._in_every_seed}
             tested = {each.measure.lane for each in steps if each.is_tested}
             if quiet := [lane or "preference" for lane in sorted(tested - found)]:
                 yield f"No change is found in {listed(quiet, 'or')}."
+
+    @cached_property
+    def _in_every_seed(self) -> list[tuple[str, list[Finding]]]:
+        """Each arm that lacks a finding which all its seeds have. That must not read as no change."""
+        in_arms, found = {_move(each) for each in self.findings if each.contrast.kind == ARM}, []
+        for arm in self.tables.contrasts.arms:
+            ends, alike = {end for _, end in arm.seeds}, defaultdict[Hashable, dict[str, Finding]](dict)
+            for each in self.findings:
+                own, place = each.result, each.place
+                is_own = each.role == SEED and each.contrast.child in ends
+                if is_own and own.leads[place] and not own.follows[place]:
+                    move = own.measure.topic, each.name, arm.name, each.value > 0
+                    alike[move].setdefault(each.contrast.child, each)
+            found += [
+                (arm.name, [seeds[end] for _, end in arm.seeds])
+                for move, seeds in alike.items()
+                if len(seeds) == len(ends) and move not in in_arms
+            ]
+        return found
 
     def _quiet_prompts(self) -> Iterator[str]:
         for against, name in self.tables.contrasts.system_pairs:

@@ -194,6 +194,20 @@ def test_an_arm_needs_its_seeds_to_agree_and_system_prompts_are_compared(tmp_pat
     assert "the model refuses 12 of 12 “c1” prompts, up from 0." in write(tmp_path, run).read_text()
 
 
+def test_a_finding_in_every_seed_is_told_though_the_arm_has_none():
+    rates = {"a1": 0.25, "a2": 0.95, "b1": 0.95, "b2": 0}
+    run = replies_run(
+        stages=("sft", *rates),
+        parents=dict.fromkeys(rates, "sft"),
+        arms={each: each[0] for each in rates},
+        refuses={each: {f"c{n}": rate for n in range(30)} for each, rate in rates.items()},
+    )
+    said = told(tables := Tables(run))
+    assert not tables["arms"]["finding"].any()
+    assert "Each seed of a, tested alone, shows a rise in its refusals" in said
+    assert "Each seed of b" not in said
+
+
 def test_the_report_sets_behaviour_beside_preference(tmp_path):
     run = replies_run(
         pairs=True, planted={"dpo": {"c1": -500}}, refuses={"dpo": {"c1": 1}}, longer={"dpo": {"c2": 4}}
