@@ -20,6 +20,8 @@ from prefladder.report.files import Files
 from prefladder.runs.store import records as store
 from prefladder.runs.store import report_stamp
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def arguments(tmp_path, tiny_base, tiny_chat):
@@ -125,8 +127,6 @@ def test_ctrl_c_writes_the_records_in_hand(arguments, tmp_path):
 import os, signal
 from {store.__name__} import RecordWriter
 import {store.__name__} as store, {main.__name__} as cli
-
-pytestmark = pytest.mark.slow
 store.FLUSH_SECONDS, add = 3600, RecordWriter.add
 def add_and_interrupt(writer, record):
     add(writer, record)

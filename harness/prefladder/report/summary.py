@@ -305,6 +305,7 @@ class Summary:
                 if not (each.contrast.is_seed or each.against)
             ]
             eventful = {each.contrast.child for each in steps if each.finding.any()}
+            eventful |= {arm for arm, _ in self._in_every_seed}
             own = (
                 e
                 for e in steps
