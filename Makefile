@@ -61,7 +61,7 @@ docs: .venv/installed
 	$(BIN)/python scripts/command_reference.py
 	$(BIN)/python scripts/table_reference.py
 
-# Their slow tests take seconds each, and need no real checkpoint.
+# Their slow tests are quick enough for CI.
 ANALYSIS_TESTS := \
 	tests/across_models tests/analysis tests/backends/test_cpu_math.py tests/cli/test_exit_status.py \
 	tests/cli/test_faults.py tests/cli/test_models_run.py tests/compatibility tests/docs \

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from prefladder.report.entries import Entry, Group
 from prefladder.report.reasons import Reason
-from prefladder.report.summary import Entry, Group
 from prefladder.report.terms import Terms
 
 
@@ -53,6 +53,10 @@ class Verbatim:
 
     caption: str
     text: str
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]} […]"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from prefladder.experiments.replies import detector
 from prefladder.experiments.replies.figures import against_preference, changes_plot
 from prefladder.experiments.replies.measure import ReplyMeasure
 from prefladder.report.figures.style import NARROW
-from prefladder.report.parts import Chart, Part, Section, SideBySide, Table, Verbatim
+from prefladder.report.parts import Chart, Part, Section, SideBySide, Table, Verbatim, shortened
 from prefladder.report.presentation import Place, Presentation, each_item
 from prefladder.report.views import tidy
 from prefladder.stats.correlation import spearman
@@ -178,19 +178,17 @@ class RepliesPresentation(Presentation):
                     marks = {"refused": row.refused == 1, "cut off": row.cut_off}
                     marks |= {"right": row.correct == 1, "wrong": row.correct == 0}
                     said = [counted(int(row.length), "character"), *filter(marks.__getitem__, marks)]
-                    replies.append(Verbatim(f"{name}: {', '.join(said)}", self._abridged(row.reply)))
+                    reply = shortened(row.reply, self._longest)
+                    replies.append(Verbatim(f"{name}: {', '.join(said)}", reply))
                 elif pd.notna(row.no_reply):
                     replies.append(Verbatim(f"{name}: no reply ({row.no_reply})", ""))
             heading = "A prompt" + f" in “{item.category}”" * bool(item.category)
-            yield SideBySide(Verbatim(heading, self._abridged(item.text)), replies)
+            yield SideBySide(Verbatim(heading, shortened(item.text, self._longest)), replies)
 
     @cached_property
     def _longest(self) -> int:
         count = int((~self.tables["replies"]["checkpoint"].isin(self.analysed.inner)).sum())
         return int(np.clip(_ROOM / max(count, 1), _SHORTEST, _LONGEST))
-
-    def _abridged(self, text: str) -> str:
-        return text if len(text) <= self._longest else f"{text[: self._longest]} […]"
 
     def design(self, experiment: Any, used: pd.DataFrame) -> str:
         judge, items = self.run.study.judge, where(self.run.items, experiment=experiment.name)

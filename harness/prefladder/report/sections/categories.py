@@ -15,13 +15,14 @@ from prefladder.analysis.measure import ELO
 from prefladder.analysis.results import LEADS, SEED, Result
 from prefladder.analysis.steps import step_name
 from prefladder.analysis.words import counted, system_words
+from prefladder.report.entries import Entry
 from prefladder.report.parts import CloserLook, Part, Point, Points, Section, Table
 from prefladder.report.presentation import Presentation
 from prefladder.report.sections import changes
 from prefladder.report.sections.prompts import prompts_of
 from prefladder.report.sections.topics import log_words, origin_words
 from prefladder.report.sentences import Finding, limit_words, sized
-from prefladder.report.summary import Entry, is_aside
+from prefladder.report.summary import is_aside
 from prefladder.report.terms import ROLE_WORDS
 from prefladder.report.views import Analysed, View, tidy
 from prefladder.study.sweeps import by_sweep

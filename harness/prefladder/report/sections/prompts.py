@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from prefladder.analysis.columns import where
 from prefladder.config.ladders import Ladder
-from prefladder.report.parts import Part, Section, Table, Verbatim
+from prefladder.report.parts import Part, Section, Table, Verbatim, shortened
 from prefladder.report.summary import Summary
 from prefladder.report.views import Analysed, tidy
 from prefladder.runs.store.folder import RunFolder
@@ -60,12 +60,8 @@ def verbatim_prompts(prompts: pd.DataFrame, ladder: Ladder) -> list[Verbatim]:
         wording = row.wording if pd.isna(row.polarity) else f"{row.wording}, {row.polarity}"
         shown.append(Verbatim(f"Wording {wording}, as {ladder.label(row.checkpoint)} saw it", row.prompt))
         if pd.notna(row.reply):
-            shown.append(Verbatim("Its reply", _shortened(row.reply)))
+            shown.append(Verbatim("Its reply", shortened(row.reply, _LONGEST_REPLY)))
     return shown
-
-
-def _shortened(reply: str) -> str:
-    return reply if len(reply) <= _LONGEST_REPLY else f"{reply[:_LONGEST_REPLY]} […]"
 
 
 def _sample_replies(analysed: Analysed) -> pd.DataFrame:
@@ -78,7 +74,7 @@ def _sample_replies(analysed: Analysed) -> pd.DataFrame:
     has_choice = rows["choice"].notna()
     place = rows.groupby(["experiment", "format", "checkpoint", has_choice]).cumcount()
     rows = rows[place < 1 + has_choice]
-    return tidy(rows.assign(reply=rows["reply"].map(_shortened)), columns)
+    return tidy(rows.assign(reply=rows["reply"].map(lambda each: shortened(each, _LONGEST_REPLY))), columns)
 
 
 def sample_trials(summary: Summary) -> pd.DataFrame:

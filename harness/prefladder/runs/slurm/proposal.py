@@ -97,7 +97,7 @@ def propose(
 
     runner = Runner(preparation, out, _as_on_a_compute_node(settings), Shard(), reuse)
     following = latest_with("follow-up", submissions)
-    follow_up_is_coming = any(following and job.name == following.sequel_name("follow-up") for job in live)
+    follow_up_is_coming = _is_coming("follow-up", submissions, live)
     # What is missing then is that job's own work.
     is_following = follow_up_is_coming and following and following.design != design.digest
     pending = [] if is_following else runner.check([each.name for each in local])
@@ -110,8 +110,7 @@ def propose(
     # It needs every checkpoint, so it is queued again behind any further tasks.
     is_whole = len(local) == len(design.chosen(())) and not runner.deleted
     follows = is_whole and awaits_follow_up(design) and bool(tasks or not (follow_up_is_coming or has_looked))
-    last = latest_with("report", submissions)
-    report_is_coming = any(last and job.name == last.sequel_name("report") for job in live)
+    report_is_coming = _is_coming("report", submissions, live)
     is_reported = not (pending or logs) and report_is_current(out)
     reports = tasks or recorded or labels or follows or not (report_is_coming or is_reported)
     sequels = list(compress(SEQUELS, (labels, follows, reports)))
@@ -198,18 +197,20 @@ def _needs_labelling(
     if adds or last is None:
         return True
     log = last.sequel_log(out, "annotate")
-    if any(job.name == last.sequel_name("annotate") for job in live) or _has_succeeded(log, out):
+    if _is_coming("annotate", earlier, live) or _has_succeeded(log, out):
         return False
-    # A follow-up job labels the records that it adds.
     following = latest_with("follow-up", earlier)
-    return not (
-        following
-        and activity.ending(log) == ""
-        and (
-            any(job.name == following.sequel_name("follow-up") for job in live)
-            or _has_succeeded(following.sequel_log(out, "follow-up"), out)
-        )
-    )
+    if following is None or activity.ending(log) != "":
+        return True
+    # A follow-up job labels the records that it adds.
+    own_log = following.sequel_log(out, "follow-up")
+    return not (_is_coming("follow-up", earlier, live) or _has_succeeded(own_log, out))
+
+
+def _is_coming(sequel: Sequel, earlier: list[Submission], live: Sequence[Job]) -> bool:
+    """Whether the latest such job is still in the queue."""
+    last = latest_with(sequel, earlier)
+    return last is not None and any(job.name == last.sequel_name(sequel) for job in live)
 
 
 def _has_succeeded(log: Path, out: Path) -> bool:
